@@ -1,0 +1,125 @@
+package catalog
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+)
+
+// A Channel is an upgrade graph over some of a package's bundles.
+type Channel struct {
+	Name string
+	// Entries keeps the author's order, which has no meaning.
+	Entries    []Entry
+	Properties []Property
+	// Deprecation tells users why to leave the channel. Empty means not deprecated.
+	Deprecation string
+	Origin      Position
+}
+
+// An Entry puts a bundle in a channel, and says what may upgrade to it. Its
+// edges may name bundles that the catalog does not hold.
+type Entry struct {
+	Name      string
+	Replaces  string
+	Skips     []string
+	SkipRange string
+	Origin    Position
+}
+
+// Entry returns the entry for the bundle of that name.
+func (c *Channel) Entry(name string) (Entry, bool) {
+	i := slices.IndexFunc(c.Entries, func(e Entry) bool { return e.Name == name })
+	if i < 0 {
+		return Entry{}, false
+	}
+	return c.Entries[i], true
+}
+
+// Heads returns the sorted names of the entries that no other entry replaces or
+// skips. A valid channel has one. Versions and skipRange play no part.
+func (c *Channel) Heads() []string {
+	superseded := make(map[string]bool, len(c.Entries))
+	for _, e := range c.Entries {
+		if e.Replaces != e.Name {
+			superseded[e.Replaces] = true
+		}
+		for _, skip := range e.Skips {
+			if skip != e.Name {
+				superseded[skip] = true
+			}
+		}
+	}
+	var heads []string
+	for _, e := range c.Entries {
+		if !superseded[e.Name] {
+			heads = append(heads, e.Name)
+		}
+	}
+	slices.Sort(heads)
+	return slices.Compact(heads)
+}
+
+// Head returns the name of the channel's one head.
+func (c *Channel) Head() (string, error) {
+	switch heads := c.Heads(); {
+	case len(c.Entries) == 0:
+		return "", fmt.Errorf("channel %q has no entries", c.Name)
+	case len(heads) == 0:
+		return "", fmt.Errorf("channel %q has no head, because its edges form a cycle", c.Name)
+	case len(heads) > 1:
+		return "", fmt.Errorf("channel %q has %d heads: %s", c.Name, len(heads), strings.Join(heads, ", "))
+	default:
+		return heads[0], nil
+	}
+}
+
+// Order returns the entries that can be installed or upgraded to, best first.
+// As in OLM, that is the walk from the head along replaces, which passes
+// through skipped entries but leaves them out.
+func (c *Channel) Order() ([]Entry, error) {
+	head, err := c.Head()
+	if err != nil {
+		return nil, err
+	}
+	byName := make(map[string]Entry, len(c.Entries))
+	for _, e := range c.Entries {
+		byName[e.Name] = e
+	}
+	var order []Entry
+	skipped, visited := map[string]bool{}, map[string]bool{}
+	for e, ok := byName[head], true; ok; e, ok = byName[e.Replaces] {
+		if visited[e.Name] {
+			return nil, fmt.Errorf("channel %q has a cycle of replaces through %s", c.Name, e.Name)
+		}
+		visited[e.Name] = true
+		if !skipped[e.Name] {
+			order = append(order, e)
+		}
+		for _, skip := range e.Skips {
+			skipped[skip] = true
+		}
+		if e.Replaces == e.Name {
+			break
+		}
+	}
+	return order, nil
+}
+
+// Supersedes reports whether the entry has an edge of any of the three kinds
+// from the bundle with that name and version. An unreadable skipRange is no edge.
+func (e Entry) Supersedes(name string, version semver.Version) bool {
+	if e.Name == name {
+		return false
+	}
+	if name != "" && (e.Replaces == name || slices.Contains(e.Skips, name)) {
+		return true
+	}
+	if e.SkipRange == "" {
+		return false
+	}
+	skipRange, err := ParseRange(e.SkipRange)
+	return err == nil && skipRange.Contains(version)
+}

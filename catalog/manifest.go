@@ -1,0 +1,88 @@
+package catalog
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"sync"
+
+	json "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/zstd"
+)
+
+// maxManifestSize bounds what a damaged or hostile frame can expand to.
+const maxManifestSize = 256 << 20
+
+// A Manifest is one Kubernetes object of a bundle. It stays compressed until
+// it is read, so that a catalog with gigabytes of them fits in memory.
+type Manifest struct {
+	APIVersion string
+	Kind       string
+	Name       string
+	// Sum is the SHA-256 of the JSON, and Size its length.
+	Sum  [sha256.Size]byte
+	Size int
+	// Compressed is the JSON as one zstd frame.
+	Compressed []byte
+}
+
+// NewManifest returns the manifest for one object in JSON. The bytes are kept
+// exactly as given.
+func NewManifest(object []byte) (Manifest, error) {
+	if len(object) > maxManifestSize {
+		return Manifest{}, fmt.Errorf("the manifest is larger than %d MiB", maxManifestSize>>20)
+	}
+	if jsontext.Value(object).Kind() != '{' {
+		return Manifest{}, errors.New("the manifest is not a JSON object")
+	}
+	var header struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Metadata   struct {
+			Name string `json:"name"`
+		} `json:"metadata"`
+	}
+	if err := json.Unmarshal(object, &header, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)); err != nil {
+		return Manifest{}, fmt.Errorf("the manifest is not a Kubernetes object: %w", err)
+	}
+	// Copying drops the encoder's spare capacity, which would stay allocated.
+	compressed := append([]byte(nil), manifestEncoder().EncodeAll(object, nil)...)
+	return Manifest{
+		APIVersion: header.APIVersion,
+		Kind:       header.Kind,
+		Name:       header.Metadata.Name,
+		Sum:        sha256.Sum256(object),
+		Size:       len(object),
+		Compressed: compressed,
+	}, nil
+}
+
+// JSON returns the object. It fails only if stored data was damaged.
+func (m Manifest) JSON() ([]byte, error) {
+	object, err := manifestDecoder().DecodeAll(m.Compressed, nil)
+	if err == nil && len(object) != m.Size {
+		err = fmt.Errorf("it has %d bytes in place of %d", len(object), m.Size)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the stored manifest of %s %s is damaged: %w", m.Kind, m.Name, err)
+	}
+	return object, nil
+}
+
+var (
+	manifestEncoder = sync.OnceValue(func() *zstd.Encoder {
+		return must(zstd.NewWriter(nil, zstd.WithWindowSize(1<<20)))
+	})
+	manifestDecoder = sync.OnceValue(func() *zstd.Decoder {
+		return must(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxManifestSize)))
+	})
+)
+
+// must is for calls that can fail only through a mistake in this package.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}

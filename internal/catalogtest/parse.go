@@ -1,0 +1,222 @@
+// Package catalogtest makes catalogs for tests: from a few lines of text, or at random.
+package catalogtest
+
+import (
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/chandler-dev/chandler/catalog"
+)
+
+// Parse returns the catalog that the text describes, valid or not, and panics
+// if it cannot read the text. Each line is one channel entry:
+//
+//	widget/stable 1.0.0 provides=Widget
+//	widget/stable 1.1.0 replaces=1.0.0 skips=1.0.1,1.0.2 skipRange="<1.1.0" needs="queue >=2.0.0"
+//
+// The bundle is named widget.v1.1.0, and a version in an edge stands for such a
+// name. A package's first channel is its default. Other words describe the bundle:
+//
+//	provides=Kind needsAPI=Kind   the API example.com/v1 Kind, or group/version/Kind
+//	label=a needsLabel=a          olm.label and olm.label.required
+//	runtimeClass=a needsRuntimeClass=a scheduler=a needsScheduler=a
+//	constraint=`{…}`              olm.constraint
+//	prohibited                    olm.deprecated
+//	deprecated="why"              a deprecation message
+//	minKube=1.30.0 modes=OwnNamespace,AllNamespaces arch=amd64,arm64
+//	crdAPI=apiextensions.k8s.io/v1beta1   an inline CRD written in that API
+//
+// Every bundle has an image and olm.csv.metadata.
+func Parse(text string) *catalog.Catalog {
+	var packages []*catalog.Package
+	for number, line := range strings.Split(text, "\n") {
+		words := Words(line)
+		if len(words) == 0 {
+			continue
+		}
+		name, channel, ok := strings.Cut(words[0], "/")
+		if !ok || len(words) < 2 {
+			panic(fmt.Sprintf("catalogtest: %q does not start with package/channel and a version", line))
+		}
+		at := catalog.Position{File: "catalog.txt", Line: number + 1}
+		p := findOrAdd(&packages, func(p *catalog.Package) bool { return p.Name == name },
+			&catalog.Package{Name: name, DefaultChannel: channel, Origin: at})
+		c := findOrAdd(&p.Channels, func(c *catalog.Channel) bool { return c.Name == channel },
+			&catalog.Channel{Name: channel, Origin: at})
+		fresh := Bundle(name, words[1])
+		fresh.Origin = at
+		b := findOrAdd(&p.Bundles, func(b *catalog.Bundle) bool { return b.Name == fresh.Name }, fresh)
+		entry := catalog.Entry{Name: b.Name, Origin: at}
+		describe(b, slices.DeleteFunc(words[2:], func(word string) bool { return addEdge(&entry, name, word) }))
+		c.Entries = append(c.Entries, entry)
+	}
+	return catalog.New(packages)
+}
+
+// Bundle returns one bundle, described by words as in [Parse].
+func Bundle(packageName, version string, words ...string) *catalog.Bundle {
+	b := &catalog.Bundle{
+		Name:     packageName + ".v" + version,
+		Package:  packageName,
+		Version:  semver.MustParse(version),
+		Image:    "registry.example/" + packageName + ":v" + strings.ReplaceAll(version, "+", "_"),
+		Metadata: canonical(csvMetadata{DisplayName: packageName}),
+		Properties: []catalog.Property{
+			catalog.NewProperty(catalog.TypePackage, catalog.PackageVersion{PackageName: packageName, Version: version}),
+		},
+	}
+	describe(b, words)
+	return b
+}
+
+// API returns the API that a word of [Parse] names.
+func API(word string) catalog.GVK {
+	if parts := strings.Split(word, "/"); len(parts) == 3 {
+		return catalog.GVK{Group: parts[0], Version: parts[1], Kind: parts[2]}
+	}
+	return catalog.GVK{Group: "example.com", Version: "v1", Kind: word}
+}
+
+var (
+	wordPattern  = regexp.MustCompile("(?:[^\\s\"`]|\"[^\"]*\"|`[^`]*`)+")
+	quotePattern = regexp.MustCompile("\"([^\"]*)\"|`([^`]*)`")
+)
+
+// Words splits a line at spaces outside quotes. A comment line has no words.
+func Words(line string) []string {
+	if strings.HasPrefix(strings.TrimSpace(line), "#") {
+		return nil
+	}
+	words := wordPattern.FindAllString(line, -1)
+	for i, word := range words {
+		words[i] = quotePattern.ReplaceAllString(word, "$1$2")
+	}
+	return words
+}
+
+func addEdge(entry *catalog.Entry, packageName, word string) bool {
+	bundleName := func(text string) string {
+		if _, err := semver.Parse(text); err != nil {
+			return text
+		}
+		return packageName + ".v" + text
+	}
+	switch key, value, _ := strings.Cut(word, "="); key {
+	case "replaces":
+		entry.Replaces = bundleName(value)
+	case "skips":
+		for skip := range strings.SplitSeq(value, ",") {
+			entry.Skips = append(entry.Skips, bundleName(skip))
+		}
+	case "skipRange":
+		entry.SkipRange = value
+	default:
+		return false
+	}
+	return true
+}
+
+type csvMetadata struct {
+	DisplayName    string            `json:"displayName"`
+	Labels         map[string]string `json:"labels,omitempty"`
+	MinKubeVersion string            `json:"minKubeVersion,omitempty"`
+	InstallModes   []installMode     `json:"installModes,omitempty"`
+}
+
+type installMode struct {
+	Type      string `json:"type"`
+	Supported bool   `json:"supported"`
+}
+
+func describe(b *catalog.Bundle, words []string) {
+	var metadata csvMetadata
+	check(json.Unmarshal(b.Metadata, &metadata))
+	for _, word := range words {
+		switch key, value, _ := strings.Cut(word, "="); key {
+		case "deprecated":
+			b.Deprecation = value
+		case "minKube":
+			metadata.MinKubeVersion = value
+		case "modes":
+			for mode := range strings.SplitSeq(value, ",") {
+				metadata.InstallModes = append(metadata.InstallModes, installMode{Type: mode, Supported: true})
+			}
+		case "arch":
+			metadata.Labels = map[string]string{}
+			for architecture := range strings.SplitSeq(value, ",") {
+				metadata.Labels["operatorframework.io/arch."+architecture] = "supported"
+			}
+		case "crdAPI":
+			b.Manifests = append(b.Manifests, manifest(value, "CustomResourceDefinition", b.Package+"s.example.com"))
+		default:
+			b.Properties = append(b.Properties, property(key, value))
+		}
+	}
+	b.Metadata = canonical(metadata)
+}
+
+func property(key, value string) catalog.Property {
+	switch key {
+	case "provides":
+		return catalog.NewProperty(catalog.TypeGVK, API(value))
+	case "needsAPI":
+		return catalog.NewProperty(catalog.TypeGVKRequired, API(value))
+	case "needs":
+		name, versions, ok := strings.Cut(value, " ")
+		if !ok {
+			versions = ">=0.0.0"
+		}
+		return catalog.NewProperty(catalog.TypePackageRequired, catalog.PackageRange{PackageName: name, VersionRange: versions})
+	case "label":
+		return catalog.NewProperty(catalog.TypeLabel, catalog.Label{Label: value})
+	case "needsLabel":
+		return catalog.NewProperty(catalog.TypeLabelRequired, catalog.Label{Label: value})
+	case "runtimeClass":
+		return catalog.NewProperty(catalog.TypeRuntimeClass, catalog.RuntimeClass{Name: value, Handler: value})
+	case "needsRuntimeClass":
+		return catalog.NewProperty(catalog.TypeRuntimeClassRequired, catalog.RuntimeClass{Name: value})
+	case "scheduler":
+		return catalog.NewProperty(catalog.TypeScheduler, catalog.Scheduler{Name: value})
+	case "needsScheduler":
+		return catalog.NewProperty(catalog.TypeSchedulerRequired, catalog.Scheduler{Name: value})
+	case "constraint":
+		return catalog.Property{Type: catalog.TypeConstraint, Value: canonical(json.RawMessage(value))}
+	case "prohibited":
+		return catalog.Property{Type: catalog.TypeDeprecated, Value: []byte("{}")}
+	default:
+		panic(fmt.Sprintf("catalogtest: unknown word %q", key))
+	}
+}
+
+func manifest(apiVersion, kind, name string) catalog.Manifest {
+	m, err := catalog.NewManifest(fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,"metadata":{"name":%q}}`, apiVersion, kind, name))
+	check(err)
+	return m
+}
+
+func canonical[T any](value T) json.RawMessage {
+	data, err := json.Marshal(value)
+	check(err)
+	data, err = catalog.CanonicalJSON(data)
+	check(err)
+	return data
+}
+
+func findOrAdd[T any](items *[]*T, match func(*T) bool, fresh *T) *T {
+	if i := slices.IndexFunc(*items, match); i >= 0 {
+		return (*items)[i]
+	}
+	*items = append(*items, fresh)
+	return fresh
+}
+
+func check(err error) {
+	if err != nil {
+		panic("catalogtest: " + err.Error())
+	}
+}
