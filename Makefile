@@ -1,0 +1,63 @@
+# One set of flags for every build, so that they share the build cache. The
+# last tag is for opm, the peer in tests; Chandler itself needs none of them.
+TAGS := netgo,osusergo,sqlite_omit_load_extension,containers_image_openpgp
+export GOFLAGS := -buildvcs=false -trimpath -tags=$(TAGS)
+
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS := -s -w -X github.com/chandler-dev/chandler/internal/version.stamped=$(VERSION)
+ifeq ($(shell go env GOOS),linux)
+LDFLAGS += -linkmode=external -extldflags=-static
+endif
+
+# Outside test data: data/operatorhub.tar.zst and inputs/.
+SHARED ?= ../shared
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/chandler
+export CHANDLER_SHARED := $(abspath $(SHARED))
+export CHANDLER_CORPUS ?= $(CACHE)/corpus
+export CHANDLER_FULL := $(FULL)
+
+.PHONY: help build generate lint test corpus test-corpus bench demo
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/chandler, statically linked on Linux
+	go build -ldflags '$(LDFLAGS)' -o bin/chandler ./cmd/chandler
+
+demo: ## Build, serve, subscribe and upgrade, on a throwaway control plane
+	go run ./examples/demo
+
+test: ## Run the tests, on a real API server where it matters (TESTFLAGS=-race)
+	go test $(TESTFLAGS) ./...
+
+lint: ## Run golangci-lint, go vet and buf lint
+	golangci-lint run
+	go vet -tags=$(TAGS),corpus,e2e,bench ./...
+	go tool -modfile=tools/go.mod buf lint
+
+generate: ## Regenerate the protocol's code and the API types' deep copies
+	go generate ./...
+
+bin/opm: go.mod
+	go build -o $@ github.com/operator-framework/operator-registry/cmd/opm
+
+$(CHANDLER_CORPUS)/operators:
+	mkdir -p $@.part
+	zstd -dc $(SHARED)/data/operatorhub.tar.zst | tar -x -C $@.part
+	mv $@.part/operators $@
+	rm -r $@.part
+
+corpus: build $(CHANDLER_CORPUS)/operators
+	cd $(CHANDLER_CORPUS) && rm -rf published && \
+	$(CURDIR)/bin/chandler build operators --keep-going --cache-dir cache -o inline.db 2>inline.log && \
+	$(CURDIR)/bin/chandler build operators --keep-going --cache-dir cache -o published.db --fbc published \
+		--bundle-image 'registry.example/{{.Package}}:v{{.Version}}' 2>published.log
+
+test-corpus: corpus bin/opm ## Test on the OperatorHub.io bundles (FULL=1: no sampling)
+	go test -tags=$(TAGS),corpus -count=1 -timeout=2h $(TESTFLAGS) ./test/corpus
+
+bench: corpus bin/opm ## Measure beside opm (BENCH=Serve picks some)
+	go test -tags=$(TAGS),bench -run='^$$' -bench='$(or $(BENCH),.)' -benchtime=1x -timeout=2h ./test/bench
+
+include test/cluster/e2e.mk
+include release.mk

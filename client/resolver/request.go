@@ -1,0 +1,103 @@
+package resolver
+
+import (
+	"cmp"
+
+	"github.com/chandler-dev/chandler/catalog"
+)
+
+// A Request is everything that bears on what to install. The order of its
+// lists has no effect on the result.
+type Request struct {
+	Subscriptions []Subscription
+	Catalogs      []Catalog
+	Installed     []Installed
+	// Namespaces need list only those that have an OperatorGroup.
+	Namespaces []Namespace
+	// GlobalNamespace holds the catalogs that every namespace sees. Catalogs
+	// with no namespace are seen everywhere too.
+	GlobalNamespace string
+	Cluster         Cluster
+}
+
+// A Name identifies a Subscription or a CatalogSource.
+type Name struct {
+	Namespace string `json:"namespace,omitempty"`
+	Name      string `json:"name"`
+}
+
+// String gives the name as "namespace/name".
+func (n Name) String() string {
+	if n.Namespace == "" {
+		return n.Name
+	}
+	return n.Namespace + "/" + n.Name
+}
+
+func (n Name) compare(other Name) int {
+	return cmp.Or(cmp.Compare(n.Namespace, other.Namespace), cmp.Compare(n.Name, other.Name))
+}
+
+// A Subscription asks for a package in its namespace.
+type Subscription struct {
+	Name    Name
+	Catalog Name
+	Package string
+	// Channel may be empty, for every channel with the default one first.
+	Channel string
+	// Version is an exact version or a range, as [catalog.ParsePin] reads it.
+	Version string
+	// StartingCSV names the bundle to install if none is installed.
+	StartingCSV string
+	// RuntimeClass and Scheduler are what its configuration makes its pods need.
+	RuntimeClass, Scheduler string
+	// Hold keeps what is installed as it is, and says why, as in "it is paused".
+	Hold string
+	// Avoid lists bundles not to choose, such as an upgrade that was rolled back.
+	Avoid []PassedOver
+}
+
+// A Catalog is one CatalogSource.
+type Catalog struct {
+	Name     Name
+	Priority int
+	// Index is the content. If the catalog could not be read it is nil, and Err says why.
+	Index *Index
+	Err   error
+}
+
+// Installed is a bundle that is running. It belongs to the Subscription for
+// its package in its namespace, if there is one, and otherwise stays as it is.
+type Installed struct {
+	Namespace string
+	// Bundle needs a name, a package, a version and properties. It need not be in a catalog.
+	Bundle *catalog.Bundle
+	// AllNamespaces is set if it serves the whole cluster, so that it meets
+	// requirements from every namespace.
+	AllNamespaces bool
+}
+
+// A Namespace is what an OperatorGroup says of the operators beside it. With no
+// group, an operator watches all namespaces if it can, and else its own.
+type Namespace struct {
+	Name string
+	// InstallModes are those that a bundle must support for the group's targets.
+	InstallModes []catalog.InstallMode
+	// LocalCatalogsOnly hides the catalogs of the global namespace.
+	LocalCatalogsOnly bool
+}
+
+// Cluster holds the facts that decide what can run. An empty field is unknown,
+// and rules nothing out.
+type Cluster struct {
+	// Version is the API server's, as in "v1.34.3" or "v1.31.2-eks-7f9249a".
+	Version string
+	// Architectures are those of the nodes, as in "amd64".
+	Architectures []string
+	// APIs, RuntimeClasses and Schedulers are those that the cluster has by other
+	// means than a package, and they meet requirements. Leave out CRDs that an
+	// uninstalled package left behind, since nothing serves them.
+	APIs           []catalog.GVK
+	RuntimeClasses []string
+	Schedulers     []string
+}

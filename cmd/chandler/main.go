@@ -1,0 +1,93 @@
+// Chandler builds, serves and installs catalogs of Kubernetes operators,
+// runtime classes and schedulers. This package holds only flags, wiring and
+// printing; the work is done by the libraries.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/chandler-dev/chandler/internal/version"
+)
+
+const (
+	exitFault = 1
+	exitUsage = 2
+)
+
+// errReported ends a command with exit status 1 when it has already said why.
+var errReported = errors.New("the fault has been reported")
+
+// A usageError is a mistake on the command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+func main() { os.Exit(run(commandLine(os.Args))) }
+
+func run(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	// A second signal ends the process at once.
+	context.AfterFunc(ctx, stop)
+
+	root := rootCommand()
+	root.SetArgs(args)
+	started := false
+	noteStart(root, &started)
+	command, err := root.ExecuteContextC(ctx)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, errReported):
+		return exitFault
+	case !started || errors.As(err, &usageError{}):
+		root.PrintErrf("%s: %v\nRun '%[1]s --help' for usage.\n", command.CommandPath(), err)
+		return exitUsage
+	default:
+		root.PrintErrf("%s: %v\n", command.CommandPath(), err)
+		return exitFault
+	}
+}
+
+// noteStart tells cobra's own errors, which are all about usage, from those of a command.
+func noteStart(command *cobra.Command, started *bool) {
+	if work := command.RunE; work != nil {
+		command.RunE = func(command *cobra.Command, args []string) error {
+			*started = true
+			return work(command, args)
+		}
+	}
+	for _, child := range command.Commands() {
+		noteStart(child, started)
+	}
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "chandler",
+		Short:         "Build, serve and install catalogs of operators, runtime classes and schedulers",
+		Version:       version.String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	addGroup := func(title string, lists ...[]*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, list := range lists {
+			for _, command := range list {
+				command.GroupID = title
+				root.AddCommand(command)
+			}
+		}
+	}
+	addGroup("Make a catalog", buildCommands(), editCommands(), mirrorCommands())
+	addGroup("Use a catalog", serveCommands(), browseCommands(), resolveCommands())
+	addGroup("Manage a cluster", controllerCommands(), clusterCommands())
+	return root
+}

@@ -1,0 +1,51 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A size is a number of bytes.
+type size int64
+
+func (s size) String() string { return fmt.Sprintf("%.1f MiB", float64(s)/(1<<20)) }
+
+type cost interface{ time.Duration | size }
+
+// reportRatio prints a cost beside the peer's, which should be target times as large.
+func reportRatio[C cost](what string, ours, peers C, target float64) {
+	ratio := float64(peers) / float64(ours)
+	report(what, ratio >= target, "%s against %s: %.1fx, target %gx", show(ours), show(peers), ratio, target)
+}
+
+// reportLimit prints a cost that has a limit of its own.
+func reportLimit[C cost](what string, ours, limit C) {
+	report(what, ours <= limit, "%s, limit %s", show(ours), show(limit))
+}
+
+func report(what string, met bool, format string, args ...any) {
+	verdict := "met"
+	if !met {
+		verdict = "MISSED"
+	}
+	fmt.Printf("%-6s %-58s %s\n", verdict, what, fmt.Sprintf(format, args...))
+}
+
+func show[C cost](value C) string {
+	if duration, ok := any(value).(time.Duration); ok {
+		precision := time.Duration(1)
+		for duration/precision >= 1000 {
+			precision *= 10
+		}
+		return duration.Round(precision).String()
+	}
+	return fmt.Sprint(value)
+}
+
+// percentile returns the sample that this many percent of them do not exceed.
+func percentile[C cost](samples []C, percent int) C {
+	return slices.Sorted(slices.Values(samples))[(len(samples)*percent+99)/100-1]
+}

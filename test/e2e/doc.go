@@ -1,0 +1,2 @@
+// Package e2e tests Chandler on a cluster that runs real pods. Run it with "make e2e".
+package e2e
