@@ -1,0 +1,170 @@
+package sat
+
+// A literal says that a variable is chosen, or that it is not.
+type literal int32
+
+func yes(v Var) literal         { return literal(2 * v) }
+func no(v Var) literal          { return literal(2*v + 1) }
+func (l literal) variable() Var { return Var(l / 2) }
+func (l literal) not() literal  { return l ^ 1 }
+
+type truth int8
+
+const (
+	unknown truth = 0
+	holds   truth = 1
+	fails   truth = -1
+)
+
+// A clause says that one of its literals holds. It states a need, or two members
+// of an exclusion, or it was learnt from other clauses.
+type clause struct {
+	// The first two literals are the watched ones.
+	literals  []literal
+	need      *Need
+	exclusion *Exclusion
+	from      []*clause
+}
+
+func (s *Solver) valueOf(l literal) truth {
+	value := s.vars[l.variable()].value
+	if l&1 == 1 {
+		return -value
+	}
+	return value
+}
+
+// assign makes a literal hold. A decision has no reason.
+func (s *Solver) assign(l literal, reason *clause) {
+	v := &s.vars[l.variable()]
+	v.value, v.level, v.reason = holds, len(s.levels), reason
+	if l&1 == 1 {
+		v.value = fails
+	}
+	s.trail = append(s.trail, l)
+}
+
+func (s *Solver) watch(c *clause) {
+	for _, l := range c.literals[:2] {
+		s.watches[l] = append(s.watches[l], c)
+	}
+}
+
+// propagate assigns all that follows, and returns a clause that fails, if one does.
+func (s *Solver) propagate() *clause {
+	for ; s.propagated < len(s.trail); s.propagated++ {
+		l := s.trail[s.propagated]
+		if conflict := s.visitWatchers(l.not()); conflict != nil {
+			return conflict
+		}
+		if l == yes(l.variable()) {
+			if conflict := s.excludeRivals(l.variable()); conflict != nil {
+				return conflict
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Solver) visitWatchers(failed literal) *clause {
+	watchers := s.watches[failed]
+	kept := watchers[:0]
+	for i, c := range watchers {
+		s.steps++
+		if c.literals[0] == failed {
+			c.literals[0], c.literals[1] = c.literals[1], failed
+		}
+		other := s.valueOf(c.literals[0])
+		if other != holds && s.moveWatch(c) {
+			continue
+		}
+		kept = append(kept, c)
+		switch other {
+		case fails:
+			s.watches[failed] = append(kept, watchers[i+1:]...)
+			return c
+		case unknown:
+			s.assign(c.literals[0], c)
+		}
+	}
+	s.watches[failed] = kept
+	return nil
+}
+
+// moveWatch replaces the second watched literal with one that may yet hold. It
+// looks from the end, since options fail in order of preference.
+func (s *Solver) moveWatch(c *clause) bool {
+	for i := len(c.literals) - 1; i >= 2; i-- {
+		s.steps++
+		if l := c.literals[i]; s.valueOf(l) != fails {
+			c.literals[1], c.literals[i] = l, c.literals[1]
+			s.watches[l] = append(s.watches[l], c)
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Solver) excludeRivals(v Var) *clause {
+	for _, exclusion := range s.vars[v].exclusions {
+		s.steps += len(exclusion.Members)
+		for _, rival := range exclusion.Members {
+			if rival == v || s.vars[rival].value == fails || s.Compatible != nil && s.Compatible(v, rival) {
+				continue
+			}
+			c := &clause{exclusion: exclusion, literals: []literal{no(rival), no(v)}}
+			if s.vars[rival].value == holds {
+				return c
+			}
+			s.assign(no(rival), c)
+		}
+	}
+	return nil
+}
+
+// learn resolves a conflict back to the one literal of the latest decision
+// level that caused it, returns to where that was first avoidable, and avoids it.
+func (s *Solver) learn(conflict *clause) {
+	learnt := &clause{literals: []literal{0}}
+	var marked []Var
+	pending, next := 0, len(s.trail)
+	for c := conflict; ; c = s.vars[s.trail[next].variable()].reason {
+		learnt.from = append(learnt.from, c)
+		s.steps += len(c.literals)
+		for _, l := range c.literals {
+			v := &s.vars[l.variable()]
+			if v.seen {
+				continue
+			}
+			v.seen, marked = true, append(marked, l.variable())
+			if v.level == len(s.levels) {
+				pending++
+			} else {
+				learnt.literals = append(learnt.literals, l)
+			}
+		}
+		next--
+		for !s.vars[s.trail[next].variable()].seen {
+			next--
+		}
+		if pending--; pending == 0 {
+			break
+		}
+	}
+	for _, v := range marked {
+		s.vars[v].seen = false
+	}
+
+	literals, level := learnt.literals, 0
+	literals[0] = s.trail[next].not()
+	for i := 1; i < len(literals); i++ {
+		if at := s.vars[literals[i].variable()].level; at > level {
+			level, literals[1], literals[i] = at, literals[i], literals[1]
+		}
+	}
+	s.backtrack(level)
+	if len(literals) > 1 {
+		s.watch(learnt)
+	}
+	s.assign(literals[0], learnt)
+}

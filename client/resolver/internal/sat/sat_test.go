@@ -1,0 +1,168 @@
+package sat_test
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"testing"
+
+	"github.com/chandler-dev/chandler/client/resolver/internal/sat"
+)
+
+const varCount = 11
+
+// A set has one bit for each variable.
+type set uint
+
+func setOf(vars ...sat.Var) (s set) {
+	for _, v := range vars {
+		s |= 1 << v
+	}
+	return s
+}
+
+type rules struct {
+	needs      []*sat.Need
+	exclusions []*sat.Exclusion
+}
+
+func compatible(a, b sat.Var) bool { return (a+b)%7 == 0 }
+
+func (r rules) allow(s set) bool {
+	for _, need := range r.needs {
+		if s&setOf(need.Owner) != 0 && s&setOf(need.Options...) == 0 {
+			return false
+		}
+	}
+	for _, exclusion := range r.exclusions {
+		for i, a := range exclusion.Members {
+			for _, b := range exclusion.Members[:i] {
+				if s&setOf(a, b) == setOf(a, b) && !compatible(a, b) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
+// possible tries every set that holds the variables.
+func (r rules) possible(vars ...sat.Var) bool {
+	want := setOf(vars...)
+	for s := want; s < 1<<varCount; s = (s + 1) | want {
+		if r.allow(s) {
+			return true
+		}
+	}
+	return false
+}
+
+// preferred is the package comment's definition, by brute force.
+func (r rules) preferred(wishes []sat.Var) (chosen []sat.Var) {
+	var agenda [][]sat.Var
+	for _, wish := range wishes {
+		agenda = append(agenda, []sat.Var{wish})
+	}
+	for ; len(agenda) > 0; agenda = agenda[1:] {
+		options := agenda[0]
+		if setOf(options...)&setOf(chosen...) != 0 {
+			continue
+		}
+		best := slices.IndexFunc(options, func(v sat.Var) bool { return r.possible(append(chosen, v)...) })
+		if best < 0 {
+			continue
+		}
+		chosen = append(chosen, options[best])
+		for _, need := range r.needs {
+			if need.Owner == options[best] {
+				agenda = append(agenda, need.Options)
+			}
+		}
+	}
+	return chosen
+}
+
+func TestAgreesWithBruteForce(t *testing.T) {
+	refused := 0
+	for seed := range uint64(1500) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		some := func(n int) (vars []sat.Var) {
+			for _, v := range random.Perm(varCount)[:n] {
+				vars = append(vars, sat.Var(v))
+			}
+			return vars
+		}
+		solver := &sat.Solver{Compatible: compatible}
+		for range varCount {
+			solver.NewVar()
+		}
+		var r rules
+		for range 4 + random.IntN(18) {
+			vars := some(1 + min(random.IntN(30), 1) + random.IntN(4))
+			r.needs = append(r.needs, solver.Need(vars[0], vars[1:]...))
+		}
+		for range 2 + random.IntN(5) {
+			r.exclusions = append(r.exclusions, solver.Exclude(some(2+random.IntN(2))...))
+		}
+		for _, wishes := range solver.Split(some(3)) {
+			got, err := solver.Solve(wishes, 1e6)
+			if want := r.preferred(wishes); err != nil || !slices.Equal(got, want) {
+				t.Fatalf("seed %d: got %v, %v; want %v", seed, got, err, want)
+			}
+			for _, wish := range wishes {
+				if !solver.Chosen(wish) {
+					refused++
+					if !proves(solver.WhyNot(wish), wish) {
+						t.Fatalf("seed %d: the proof does not rule out %d", seed, wish)
+					}
+				}
+			}
+		}
+	}
+	if refused < 500 {
+		t.Errorf("only %d wishes were refused, too few to test the proofs", refused)
+	}
+}
+
+func proves(proof sat.Proof, wish sat.Var) bool {
+	var cited rules
+	for need := range proof.Needs {
+		cited.needs = append(cited.needs, need)
+	}
+	for _, members := range proof.Exclusions {
+		applied := &sat.Exclusion{}
+		for member := range members {
+			applied.Members = append(applied.Members, member)
+		}
+		cited.exclusions = append(cited.exclusions, applied)
+	}
+	assumed := []sat.Var{wish}
+	for decision := range proof.Decisions {
+		assumed = append(assumed, decision)
+	}
+	return !cited.possible(assumed...)
+}
+
+func TestBudgetStopsOnlyTheHardPart(t *testing.T) {
+	const holes = 12
+	var solver sat.Solver
+	hard, easy := solver.NewVar(), solver.NewVar()
+	var inHole [holes][]sat.Var
+	for range holes + 1 {
+		var places []sat.Var
+		for hole := range holes {
+			places = append(places, solver.NewVar())
+			inHole[hole] = append(inHole[hole], places[hole])
+		}
+		solver.Need(hard, places...)
+	}
+	for _, pigeons := range inHole {
+		solver.Exclude(pigeons...)
+	}
+	if _, err := solver.Solve([]sat.Var{hard}, 1e5); !errors.Is(err, sat.ErrBudget) {
+		t.Errorf("got %v, want the budget passed", err)
+	}
+	if got, err := solver.Solve([]sat.Var{easy}, 1e5); err != nil || !slices.Equal(got, []sat.Var{easy}) {
+		t.Errorf("got %v, %v for the easy part", got, err)
+	}
+}
