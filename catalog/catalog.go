@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 )
 
 // ErrNotFound matches, through [errors.Is], every failure to find a package,
@@ -80,6 +81,38 @@ func (p *Package) Channel(name string) *Channel { return findByName(p.Channels, 
 // Bundle returns the bundle of that name, or nil.
 func (p *Package) Bundle(name string) *Bundle { return findByName(p.Bundles, name, bundleName) }
 
+// Find returns the bundle that has this name or, failing that, this version. It
+// returns nil if there is none.
+func (p *Package) Find(nameOrVersion string) *Bundle {
+	if b := p.Bundle(nameOrVersion); b != nil {
+		return b
+	}
+	version := strings.TrimPrefix(nameOrVersion, "v")
+	var found *Bundle
+	for _, b := range p.Bundles {
+		if b.Version.String() == version && (found == nil || Compare(b, found) > 0) {
+			found = b
+		}
+	}
+	return found
+}
+
+// Head returns the head of the default channel, or nil if it has none.
+func (p *Package) Head() *Bundle {
+	if c := p.Channel(p.DefaultChannel); c != nil {
+		if head, err := c.Head(); err == nil {
+			return p.Bundle(head)
+		}
+	}
+	return nil
+}
+
+// PackageNames returns the sorted names of the packages.
+func (c *Catalog) PackageNames() []string { return names(c.Packages, packageName) }
+
+// ChannelNames returns the sorted names of the channels.
+func (p *Package) ChannelNames() []string { return names(p.Channels, channelName) }
+
 // Light returns the catalog with only what resolving needs: graphs, properties
 // and deprecations, and no icon, description, manifest or custom blob.
 func (c *Catalog) Light() *Catalog {
@@ -104,6 +137,14 @@ func (p *Package) Light() *Package {
 func packageName(p *Package) string { return p.Name }
 func channelName(c *Channel) string { return c.Name }
 func bundleName(b *Bundle) string   { return b.Name }
+
+func names[T any](items []*T, name func(*T) string) []string {
+	list := make([]string, len(items))
+	for i, item := range items {
+		list[i] = name(item)
+	}
+	return list
+}
 
 // sortByName writes nothing to a sorted slice, which another catalog may share.
 func sortByName[T any](items []*T, name func(*T) string) {

@@ -13,7 +13,21 @@ func (c *Catalog) Digest() string {
 	d := digester{Hash: sha256.New()}
 	each(&d, c.Packages, d.pkg)
 	each(&d, c.Blobs, func(b Blob) { d.bytes(b.JSON) })
-	return "sha256:" + hex.EncodeToString(d.Sum(nil))
+	return d.String()
+}
+
+// Digest returns "sha256:" and a hash of the package's content.
+func (p *Package) Digest() string {
+	d := digester{Hash: sha256.New()}
+	d.pkg(p)
+	return d.String()
+}
+
+// Digest returns "sha256:" and a hash of the bundle's content.
+func (b *Bundle) Digest() string {
+	d := digester{Hash: sha256.New()}
+	d.bundle(b)
+	return d.String()
 }
 
 // A digester prefixes every value and list with its length, so that different
@@ -22,6 +36,8 @@ type digester struct {
 	hash.Hash
 	scratch []byte
 }
+
+func (d *digester) String() string { return "sha256:" + hex.EncodeToString(d.Sum(nil)) }
 
 func (d *digester) length(n int) {
 	d.scratch = binary.AppendVarint(d.scratch[:0], int64(n))

@@ -105,3 +105,9 @@ func (g *Graph) Path(from *Bundle, to string) (hops []*Bundle, ok bool) {
 	}
 	return hops, true
 }
+
+// ReachesHead reports whether the bundle is the head, or can upgrade to it.
+func (g *Graph) ReachesHead(from *Bundle) bool {
+	_, ok := g.Path(from, g.Head().Name)
+	return ok
+}

@@ -1,9 +1,10 @@
 package catalog
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
+
+	json "github.com/go-json-experiment/json"
 )
 
 // Needs is what a bundle asks of the cluster itself, as opposed to other

@@ -1,7 +1,10 @@
 // Package spelling finds the name that a person probably meant.
 package spelling
 
-import "strings"
+import (
+	"strconv"
+	"strings"
+)
 
 // Nearest returns the known name most like the given one, if any is close
 // enough to suggest. Case, hyphens and underscores are no difference. Ties go to
@@ -62,4 +65,12 @@ func distance(a, b []rune) int {
 		}
 	}
 	return row[len(b)]
+}
+
+// Hint returns a suggestion to append to an error, or nothing if no name is close.
+func Hint(given string, known []string) string {
+	if near, ok := Nearest(given, known); ok {
+		return "; did you mean " + strconv.Quote(near) + "?"
+	}
+	return ""
 }
