@@ -1,0 +1,5 @@
+//go:build !linux
+
+package atomicfile
+
+func exchange(aside, path string) error { return exchangeInSteps(aside, path) }

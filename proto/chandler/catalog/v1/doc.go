@@ -1,0 +1,15 @@
+// Package catalogv1 is the protocol chandler.catalog.v1: its messages, its gRPC
+// stubs and its OpenAPI document, all generated from the .proto files beside it.
+//
+// The protocol only ever grows, so a program built with this package keeps
+// working with later servers. Most programs want package client instead.
+package catalogv1
+
+import _ "embed"
+
+//go:generate go -C ../../../.. tool -modfile=tools/go.mod buf generate
+
+// OpenAPI describes the HTTP routes of [CatalogServiceServer], as OpenAPI 2.0 in JSON.
+//
+//go:embed catalog.swagger.json
+var OpenAPI string
