@@ -33,6 +33,7 @@ const (
 	TypeRuntimeClassRequired = "chandler.runtimeclass.required" // [RuntimeClass], without a handler
 	TypeScheduler            = "chandler.scheduler"             // [Scheduler]
 	TypeSchedulerRequired    = "chandler.scheduler.required"    // [Scheduler]
+	TypeSchedulerImage       = "chandler.scheduler.image"       // [SchedulerImage]
 )
 
 // The property types that stand in a file-based catalog for fields of [Bundle].
@@ -85,11 +86,16 @@ type Scheduler struct {
 	Name string `json:"name"`
 }
 
+// A SchedulerImage is the image that a bundle's scheduler runs, in place of the official one.
+type SchedulerImage struct {
+	Image string `json:"image"`
+}
+
 // DefaultScheduler is the scheduler that every cluster has, and no package provides.
 const DefaultScheduler = "default-scheduler"
 
 // NewProperty returns a property with one of the values that Chandler interprets.
-func NewProperty[V PackageVersion | PackageRange | GVK | Label | RuntimeClass | Scheduler](propertyType string, value V) Property {
+func NewProperty[V PackageVersion | PackageRange | GVK | Label | RuntimeClass | Scheduler | SchedulerImage](propertyType string, value V) Property {
 	return Property{Type: propertyType, Value: must(CanonicalJSON(must(json.Marshal(value))))}
 }
 
@@ -148,7 +154,15 @@ func (b *Bundle) ProvidedSchedulers() []Scheduler {
 	return values[Scheduler](b.Properties, TypeScheduler)
 }
 
-func values[V GVK | Label | RuntimeClass | Scheduler](properties []Property, propertyType string) []V {
+// SchedulerImage returns the image of the bundle's scheduler, if it names one.
+func (b *Bundle) SchedulerImage() string {
+	for _, value := range values[SchedulerImage](b.Properties, TypeSchedulerImage) {
+		return value.Image
+	}
+	return ""
+}
+
+func values[V GVK | Label | RuntimeClass | Scheduler | SchedulerImage](properties []Property, propertyType string) []V {
 	var found []V
 	for _, p := range properties {
 		if p.Type != propertyType {

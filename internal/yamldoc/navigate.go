@@ -137,3 +137,6 @@ func Objects(documents []*Document) []*Document {
 	}
 	return objects
 }
+
+// IsCanonical reports whether the JSON is known to be as [catalog.CanonicalJSON] gives it.
+func (d *Document) IsCanonical() bool { return d.marks != nil }
