@@ -27,19 +27,24 @@ type Bundle struct {
 	DefaultChannel string
 	// Icon is set only if there is no ClusterServiceVersion to hold it.
 	Icon *catalog.Icon
+	// Broken marks a bundle of which only the place in the graph can be used.
+	Broken bool
 }
 
 // IsDir reports whether a directory with these entries is a bundle.
 func IsDir(entries []fs.DirEntry) bool {
-	return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == "manifests" && !e.Type().IsRegular() })
+	has := func(name string) bool {
+		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name && !e.Type().IsRegular() })
+	}
+	return has("manifests") && has("metadata")
 }
 
 // A Reader reads bundles, and converts each distinct file only once. Its zero
 // value is ready, and it is safe for concurrent use.
 type Reader struct{ files fileMemo }
 
-// Read reads the bundle at the root of fsys, which findings call name. The
-// bundle is nil if any finding is an error.
+// Read reads the bundle at the root of fsys, which findings call name. If any
+// finding is an error, the bundle is broken or nil.
 func (r *Reader) Read(fsys fs.FS, name string) (*Bundle, catalog.Findings) {
 	b := builder{fsys: fsys, name: name, bundle: &Bundle{Inline: &catalog.Bundle{}}}
 	b.readManifests(&r.files, "manifests")
@@ -129,17 +134,15 @@ func (b *builder) finish() (*Bundle, catalog.Findings) {
 	inline.Properties = slices.CompactFunc(inline.Properties, func(a, b catalog.Property) bool {
 		return a.Type == b.Type && bytes.Equal(a.Value, b.Value)
 	})
-	if b.findings.Count(catalog.Error) == 0 {
-		var err error
-		if inline.Version, inline.Release, err = catalog.VersionOf(inline.Properties); err != nil {
-			b.add(catalog.Error, b.versionAt, inline.Name+": "+err.Error(), "write three numbers, with no v before them")
-		}
+	var err error
+	if inline.Version, inline.Release, err = catalog.VersionOf(inline.Properties); err != nil && b.findings.Count(catalog.Error) == 0 {
+		b.add(catalog.Error, b.versionAt, inline.Name+": "+err.Error(), "write three numbers, with no v before them")
 	}
 	b.bundle.Entry.Name, b.bundle.Entry.Origin = inline.Name, cmp.Or(b.bundle.Entry.Origin, inline.Origin)
 	for i := range b.findings {
 		b.findings[i].Package, b.findings[i].Bundle = inline.Package, cmp.Or(inline.Name, b.name)
 	}
-	if b.findings.Count(catalog.Error) > 0 {
+	if b.bundle.Broken = b.findings.Count(catalog.Error) > 0; err != nil || inline.Package == "" || inline.Name == "" {
 		return nil, b.findings
 	}
 	return b.bundle, b.findings

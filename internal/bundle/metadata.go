@@ -148,3 +148,13 @@ func (b *builder) readProperty(propertyType string, d *yamldoc.Document) {
 		b.declare(catalog.Property{Type: propertyType, Value: value}, d.Start)
 	}
 }
+
+// IconFile returns the name that an icon of this type has in the metadata directory.
+func IconFile(mediaType string) string {
+	for name, known := range iconTypes {
+		if known == mediaType {
+			return name
+		}
+	}
+	return ""
+}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"regexp"
 	"sort"
 	"strconv"
@@ -69,9 +70,23 @@ func ReadFile(fsys fs.FS, name string) ([]byte, error) {
 	case !info.Mode().IsRegular():
 		return nil, errors.New("it is not a regular file")
 	case info.Size() > MaxFileSize:
-		return nil, fmt.Errorf("the file is larger than the limit of %d MiB; split it", MaxFileSize>>20)
+		return nil, errTooLarge
 	}
 	return fs.ReadFile(fsys, name)
+}
+
+var errTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB; split it", MaxFileSize>>20)
+
+// Read returns the rest of an open file, which may be a pipe, if it is within [MaxFileSize].
+func Read(file *os.File) ([]byte, error) {
+	if info, err := file.Stat(); err == nil && info.Size() > MaxFileSize {
+		return nil, errTooLarge
+	}
+	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	if len(data) > MaxFileSize {
+		return nil, errTooLarge
+	}
+	return data, err
 }
 
 // Parse returns the documents of a file. Its error carries a finding.

@@ -1,0 +1,9 @@
+package bundletree
+
+import (
+	"io/fs"
+	"syscall"
+)
+
+// changeTime moves on every write, even one that restores the modification time.
+func changeTime(info fs.FileInfo) int64 { return info.Sys().(*syscall.Stat_t).Ctim.Nano() }

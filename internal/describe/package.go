@@ -1,0 +1,119 @@
+package describe
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+
+	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/wire"
+	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
+)
+
+// Summary describes a valid package by the description of its head.
+func Summary(p *catalog.Package, head *catalogv1.Bundle) *catalogv1.PackageSummary {
+	summary := &catalogv1.PackageSummary{
+		Name: p.Name, DefaultChannel: p.DefaultChannel, BundleCount: int32(len(p.Bundles)), Deprecation: p.Deprecation,
+		DisplayName: head.GetDisplayName(), Synopsis: head.GetSynopsis(), Provider: head.GetProvider(), Kinds: head.GetKinds(),
+		Version: head.GetVersion(), Categories: head.GetCategories(), Keywords: head.GetKeywords(),
+		ProvidedApis: wire.Map(p.Head().ProvidedAPIs(), api),
+	}
+	if p.Icon != nil && len(p.Icon.Data) > 0 {
+		summary.IconUri = "/v1/packages/" + p.Name + "/icon"
+	}
+	return summary
+}
+
+// Channels lists the channels of a valid package, which may be light.
+func Channels(p *catalog.Package) []*catalogv1.ChannelSummary {
+	return wire.Map(p.Channels, func(c *catalog.Channel) *catalogv1.ChannelSummary {
+		head, _ := c.Head()
+		return &catalogv1.ChannelSummary{
+			Name: c.Name, Head: head, HeadVersion: p.Bundle(head).Version.String(), BundleCount: int32(len(c.Entries)), Deprecation: c.Deprecation,
+		}
+	})
+}
+
+// Channel describes one channel of a valid package, or the default one.
+func Channel(p *catalog.Package, name string) (*catalogv1.Channel, error) {
+	name = cmp.Or(name, p.DefaultChannel)
+	graph, err := p.Graph(name)
+	if err != nil {
+		return nil, err
+	}
+	c, head, installable := p.Channel(name), graph.Head(), graph.Bundles()
+	entries := slices.SortedFunc(slices.Values(c.Entries), func(a, b catalog.Entry) int { return catalog.Compare(p.Bundle(b.Name), p.Bundle(a.Name)) })
+	described := &catalogv1.Channel{Name: name, Package: p.Name, Head: head.Name, Deprecation: c.Deprecation}
+	for _, e := range entries {
+		b := p.Bundle(e.Name)
+		entry := &catalogv1.ChannelEntry{
+			Bundle: e.Name, Version: b.Version.String(), Replaces: e.Replaces, Skips: e.Skips, SkipRange: e.SkipRange,
+			Deprecation: b.Deprecation, Installable: slices.Contains(installable, b),
+		}
+		if next := graph.Successors(b); len(next) > 0 {
+			entry.Next = hop(c, b, next[0])
+		}
+		if b == head {
+			described.Entries = slices.Insert(described.Entries, 0, entry)
+		} else {
+			described.Entries = append(described.Entries, entry)
+		}
+	}
+	return described, nil
+}
+
+func hop(c *catalog.Channel, from, to *catalog.Bundle) *catalogv1.Hop {
+	edge := catalogv1.EdgeKind_EDGE_KIND_SKIP_RANGE
+	if e, _ := c.Entry(to.Name); e.Replaces == from.Name && from.Name != "" {
+		edge = catalogv1.EdgeKind_EDGE_KIND_REPLACES
+	} else if slices.Contains(e.Skips, from.Name) {
+		edge = catalogv1.EdgeKind_EDGE_KIND_SKIPS
+	}
+	return &catalogv1.Hop{Bundle: to.Name, Version: to.Version.String(), Edge: edge}
+}
+
+// EdgeName gives the field of an entry that a kind of edge stands for.
+func EdgeName(kind catalogv1.EdgeKind) string {
+	return map[catalogv1.EdgeKind]string{
+		catalogv1.EdgeKind_EDGE_KIND_REPLACES: "replaces", catalogv1.EdgeKind_EDGE_KIND_SKIPS: "skips", catalogv1.EdgeKind_EDGE_KIND_SKIP_RANGE: "skipRange",
+	}[kind]
+}
+
+// Find is [catalog.Package.Find], with an error for a miss.
+func Find(p *catalog.Package, nameOrVersion string) (*catalog.Bundle, error) {
+	if b := p.Find(nameOrVersion); b != nil {
+		return b, nil
+	}
+	return nil, fmt.Errorf("package %q, bundle %q %w", p.Name, nameOrVersion, catalog.ErrNotFound)
+}
+
+// UpgradePath answers a request about a valid package.
+func UpgradePath(p *catalog.Package, request *catalogv1.GetUpgradePathRequest) (*catalogv1.UpgradePath, error) {
+	channel := cmp.Or(request.GetChannel(), p.DefaultChannel)
+	graph, err := p.Graph(channel)
+	if err != nil {
+		return nil, err
+	}
+	to, err := Find(p, cmp.Or(request.GetTo(), graph.Head().Name))
+	if err != nil {
+		return nil, err
+	}
+	from, err := Find(p, request.GetFrom())
+	if err != nil {
+		// A version that has left the catalog may still be named by edges.
+		version, errVersion := semver.ParseTolerant(strings.TrimPrefix(request.GetFrom(), p.Name+"."))
+		if errVersion != nil {
+			return nil, err
+		}
+		from = &catalog.Bundle{Name: p.Name + ".v" + version.String(), Version: version}
+	}
+	hops, reachable := graph.Path(from, to.Name)
+	path := &catalogv1.UpgradePath{Channel: channel, From: from.Name, To: to.Name, Reachable: reachable}
+	for _, next := range hops {
+		path.Hops, from = append(path.Hops, hop(p.Channel(channel), from, next)), next
+	}
+	return path, nil
+}

@@ -1,0 +1,245 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"strconv"
+	"sync"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/parallel"
+	"github.com/chandler-dev/chandler/internal/wire"
+	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
+)
+
+// message is a pointer to a generated message of type M.
+type message[M any] interface {
+	*M
+	proto.Message
+}
+
+// unmarshal returns a function that decodes what a query returned.
+func unmarshal[M any, P message[M]](db *DB) func([]byte, error) (P, error) {
+	return func(data []byte, err error) (P, error) {
+		if err != nil {
+			return nil, err
+		}
+		decoded := P(new(M))
+		return decoded, db.damaged(proto.Unmarshal(data, decoded))
+	}
+}
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// inflate passes a compressed value to use, which must not keep it.
+func (db *DB) inflate(query string, key []string, use func([]byte) error) error {
+	compressed, err := db.get(query, key...)
+	if err != nil {
+		return err
+	}
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	if *buffer, err = decoder().DecodeAll(compressed, (*buffer)[:0]); err != nil {
+		return db.damaged(err)
+	}
+	return use(*buffer)
+}
+
+// Answer passes each encoded message of a ready list to each, which must not keep it.
+func (db *DB) Answer(question Question, subject string, each func([]byte) error) error {
+	return db.inflate("SELECT data FROM answer WHERE question = ? AND subject = ?", []string{string(question), subject}, func(list []byte) error {
+		for len(list) > 0 {
+			item, n := protowire.ConsumeBytes(list)
+			if n < 0 {
+				return db.damaged(protowire.ParseError(n))
+			}
+			if err := each(item); err != nil {
+				return err
+			}
+			list = list[n:]
+		}
+		return nil
+	})
+}
+
+// Summaries returns every package's summary, sorted by name. They must not be changed.
+func (db *DB) Summaries() ([]*catalogv1.PackageSummary, error) { return db.summaries() }
+
+func (db *DB) readSummaries() (summaries []*catalogv1.PackageSummary, err error) {
+	names, err := db.PackageNames()
+	summaries = make([]*catalogv1.PackageSummary, len(names))
+	for i := 0; err == nil && i < len(names); i++ {
+		summaries[i], err = db.Summary(names[i])
+	}
+	return summaries, err
+}
+
+// Summary returns one package's summary.
+func (db *DB) Summary(name string) (*catalogv1.PackageSummary, error) {
+	summary, err := unmarshal[catalogv1.PackageSummary](db)(db.get("SELECT summary FROM package WHERE name = ?", name))
+	return summary, about(err, "package", name)
+}
+
+// PackageNames returns the sorted names of the packages.
+func (db *DB) PackageNames() (names []string, err error) {
+	if err := db.verify(); err != nil {
+		return nil, err
+	}
+	// The seal shows a file that was overwritten after it was verified.
+	err = db.query("SELECT name, reply FROM package ORDER BY name", nil, func(rows *sql.Rows) error {
+		var name string
+		var sealed sql.RawBytes
+		err := rows.Scan(&name, &sealed)
+		if err == nil {
+			_, err = unseal(db.digest, []string{name}, sealed)
+		}
+		names = append(names, name)
+		return err
+	})
+	return names, err
+}
+
+// SnapshotRecord returns a package with light bundles, as the protocol sends it.
+func (db *DB) SnapshotRecord(name string) (record *catalogv1.PackageRecord, err error) {
+	err = db.inflate("SELECT snapshot FROM package WHERE name = ?", []string{name}, func(data []byte) error {
+		record, err = unmarshal[catalogv1.PackageRecord](db)(data, nil)
+		return err
+	})
+	return record, about(err, "package", name)
+}
+
+// LightPackage returns a package as [catalog.Package.Light] gives it.
+func (db *DB) LightPackage(name string) (*catalog.Package, error) {
+	record, err := db.SnapshotRecord(name)
+	if err != nil {
+		return nil, err
+	}
+	p, err := wire.FromPackageRecord(record)
+	return p, db.damaged(err)
+}
+
+// AddLooks gives a package its icon and description.
+func (db *DB) AddLooks(p *catalog.Package) error {
+	looks, err := unmarshal[catalogv1.PackageRecord](db)(db.get("SELECT looks FROM package WHERE name = ?", p.Name))
+	p.Icon, p.Description = wire.FromIcon(looks.GetIcon()), looks.GetDescription()
+	return about(err, "package", p.Name)
+}
+
+// Bundle returns a whole bundle.
+func (db *DB) Bundle(packageName, name string) (*catalog.Bundle, error) {
+	return db.bundle(packageName, name, db.manifest)
+}
+
+func (db *DB) bundle(packageName, name string, manifest func(sum string) (catalog.Manifest, error)) (*catalog.Bundle, error) {
+	data, err := db.get("SELECT data FROM bundle WHERE package = ? AND name = ?", packageName, name)
+	if err != nil {
+		return nil, about(err, "package", packageName, "bundle", name)
+	}
+	b, _, err := db.bundleAt(packageName, data, manifest)
+	return b, err
+}
+
+// bundleAt reads the bundle whose location data begins with.
+func (db *DB) bundleAt(packageName string, data []byte, manifest func(sum string) (catalog.Manifest, error)) (b *catalog.Bundle, rest []byte, err error) {
+	at, rest, err := readLocation(data)
+	if err != nil {
+		return nil, nil, db.damaged(err)
+	}
+	record := &catalogv1.BundleRecord{}
+	err = db.inflate("SELECT data FROM block WHERE package = ? AND number = ?", []string{packageName, strconv.Itoa(int(at.Block))}, func(block []byte) error {
+		if int(at.Offset)+int(at.Length) > len(block) {
+			return db.damaged(errors.New("a bundle lies outside its block"))
+		}
+		return db.damaged(proto.Unmarshal(block[at.Offset:][:at.Length], record))
+	})
+	if err == nil {
+		b, err = wire.FromBundleRecord(packageName, record, manifest)
+	}
+	return b, rest, err
+}
+
+func (db *DB) manifest(sum string) (catalog.Manifest, error) {
+	chunk, err := unmarshal[catalogv1.ManifestChunk](db)(db.get("SELECT data FROM manifest WHERE sha256 = ?", sum))
+	if err != nil {
+		return catalog.Manifest{}, err
+	}
+	return wire.FromManifest(chunk.GetInfo(), chunk.GetData())
+}
+
+// Package returns a whole package.
+func (db *DB) Package(name string) (*catalog.Package, error) {
+	p, err := db.LightPackage(name)
+	if err == nil {
+		err = db.AddLooks(p)
+	}
+	shared := map[string]catalog.Manifest{}
+	manifest := func(sum string) (m catalog.Manifest, err error) {
+		m, ok := shared[sum]
+		if !ok {
+			m, err = db.manifest(sum)
+			shared[sum] = m
+		}
+		return m, err
+	}
+	for i := 0; err == nil && i < len(p.Bundles); i++ {
+		p.Bundles[i], err = db.bundle(name, p.Bundles[i].Name, manifest)
+	}
+	return p, err
+}
+
+// Blobs returns the custom documents of one of the catalog's packages or, for an
+// empty name, those that belong to none of them.
+func (db *DB) Blobs(packageName string) (found []catalog.Blob, err error) {
+	err = db.Answer(blobs, packageName, func(data []byte) error {
+		record, err := unmarshal[catalogv1.BlobRecord](db)(data, nil)
+		found = append(found, wire.FromBlobRecord(record))
+		return err
+	})
+	if errors.Is(err, catalog.ErrNotFound) {
+		return nil, nil
+	}
+	return found, err
+}
+
+// Light returns the catalog as [catalog.Catalog.Light] gives it.
+func (db *DB) Light(ctx context.Context) (*catalog.Catalog, error) {
+	names, err := db.PackageNames()
+	if err != nil {
+		return nil, err
+	}
+	packages, err := parallel.Map(ctx, names, db.LightPackage)
+	return &catalog.Catalog{Packages: packages}, err
+}
+
+// Catalog returns the whole catalog.
+func (db *DB) Catalog(ctx context.Context) (*catalog.Catalog, error) {
+	names, err := db.PackageNames()
+	if err != nil {
+		return nil, err
+	}
+	packages, err := parallel.Map(ctx, names, db.Package)
+	if err != nil {
+		return nil, err
+	}
+	var all []catalog.Blob
+	for _, name := range append(names, "") {
+		found, err := db.Blobs(name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return catalog.New(packages, all...), nil
+}
+
+// BundleCount returns the number of bundles in all packages.
+func BundleCount(summaries []*catalogv1.PackageSummary) (count int32) {
+	for _, s := range summaries {
+		count += s.GetBundleCount()
+	}
+	return count
+}
