@@ -78,6 +78,8 @@ func (p Property) Requirement() (requirement Requirement, ok bool, err error) {
 // String words the requirement to follow "needs", as in "queue >=3.0.0".
 func (r Requirement) String() string {
 	switch {
+	case r.Package != "" && r.Range.String() == ">=0.0.0":
+		return r.Package
 	case r.Package != "":
 		return r.Package + " " + r.Range.String()
 	case r.API != nil:

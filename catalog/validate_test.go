@@ -72,7 +72,7 @@ func TestFindings(t *testing.T) {
 			name the version before it`},
 		"a misspelt dependency": {`ledger/stable 1.0.0 needs=queu
 			queue/stable 1.0.0`, `
-			catalog.txt:1: warning: ledger.v1.0.0 needs queu >=0.0.0, which nothing in the catalog provides
+			catalog.txt:1: warning: ledger.v1.0.0 needs queu, which nothing in the catalog provides
 			did you mean the package queue?`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -3,6 +3,7 @@ package resolver
 import (
 	"errors"
 	"iter"
+	"strings"
 
 	"github.com/chandler-dev/chandler/catalog"
 )
@@ -89,4 +90,34 @@ func (r Result) Err() error {
 		failures[i] = failure
 	}
 	return errors.Join(failures...)
+}
+
+// Notes words what a person should know beyond the reason: the rest of the
+// upgrade, versions that were not taken, and deprecations.
+func (c Choice) Notes() []string {
+	var notes []string
+	if len(c.Path) > 1 {
+		var hops []string
+		for _, b := range append([]*catalog.Bundle{c.Installed}, c.Path...) {
+			hops = append(hops, b.Version.String())
+		}
+		notes = append(notes, "the whole upgrade is "+strings.Join(hops, " -> "))
+	}
+	if len(c.Available) > 0 {
+		notes = append(notes, c.Available[0].Version.String()+" is available, outside the pin")
+	}
+	for i, passed := range c.PassedOver {
+		if i == 0 || passed.Reason != c.PassedOver[i-1].Reason {
+			notes = append(notes, passed.Bundle+" "+passed.Reason)
+		}
+	}
+	if c.HeldBack != nil {
+		notes = append(notes, c.HeldBack.Error())
+	}
+	for _, message := range []string{c.Deprecations.Package, c.Deprecations.Channel, c.Deprecations.Bundle} {
+		if message != "" {
+			notes = append(notes, "deprecated: "+message)
+		}
+	}
+	return notes
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/wire"
@@ -116,4 +117,15 @@ func UpgradePath(p *catalog.Package, request *catalogv1.GetUpgradePathRequest) (
 		path.Hops, from = append(path.Hops, hop(p.Channel(channel), from, next)), next
 	}
 	return path, nil
+}
+
+// Subscription returns YAML that subscribes to a channel, pinned if a version is given.
+func Subscription(packageName, channel, version string) string {
+	spec := map[string]string{"name": packageName, "channel": channel, "source": "my-catalog", "sourceNamespace": "olm"}
+	if version != "" {
+		spec["version"] = version
+	}
+	// Text always marshals.
+	text, _ := yaml.Marshal(map[string]map[string]string{"metadata": {"name": packageName, "namespace": "operators"}, "spec": spec})
+	return "apiVersion: operators.coreos.com/v1alpha1\nkind: Subscription\n" + string(text)
 }

@@ -736,8 +736,8 @@ type ChannelEntry struct {
 	// Set if a Subscription can install it or upgrade to it. A skipped bundle can
 	// only be upgraded from.
 	Installable bool `protobuf:"varint,7,opt,name=installable,proto3" json:"installable,omitempty"`
-	// The first hop from here to the head. Unset for the head, and for a bundle
-	// that cannot reach it.
+	// The upgrade from here that goes nearest to the head. Unset for the head, and
+	// for a bundle that has none.
 	Next          *Hop `protobuf:"bytes,8,opt,name=next,proto3" json:"next,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -899,7 +899,7 @@ type UpgradePath struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The channel that it follows.
 	Channel string `protobuf:"bytes,1,opt,name=channel,proto3" json:"channel,omitempty"`
-	// The name of the bundle that it starts from, or else the version asked for.
+	// The name of the bundle that it starts from.
 	From string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	// The name of the bundle that it aims at.
 	To string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`

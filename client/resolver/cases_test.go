@@ -1,0 +1,138 @@
+package resolver_test
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"golang.org/x/tools/txtar"
+
+	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/client/resolver"
+	"github.com/chandler-dev/chandler/internal/catalogtest"
+)
+
+var update = flag.Bool("update", false, "rewrite the answers in testdata")
+
+// TestCases runs testdata/cases.txtar, whose header describes its language.
+func TestCases(t *testing.T) {
+	const path, separator = "testdata/cases.txtar", "=>\n"
+	archive, err := txtar.ParseFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, file := range archive.Files {
+		t.Run(file.Name, func(t *testing.T) {
+			question, want, _ := strings.Cut(string(file.Data), separator)
+			result, err := resolver.Resolve(t.Context(), parse(question))
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := render(result) + "\n"
+			archive.Files[i].Data = []byte(question + separator + got)
+			if diff := cmp.Diff(want, got); diff != "" && !*update {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+	if *update {
+		if err := os.WriteFile(path, txtar.Format(archive), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func name(text, namespace string) resolver.Name {
+	if before, after, ok := strings.Cut(text, "/"); ok {
+		return resolver.Name{Namespace: before, Name: after}
+	}
+	return resolver.Name{Namespace: namespace, Name: text}
+}
+
+func parse(text string) resolver.Request {
+	request := resolver.Request{GlobalNamespace: "olm", Catalogs: []resolver.Catalog{{Name: name("main", "olm")}}}
+	content := []string{""}
+	for line := range strings.Lines(text) {
+		words := catalogtest.Words(line)
+		if len(words) == 0 {
+			continue
+		}
+		settings := map[string]string{}
+		for _, word := range words {
+			key, value, _ := strings.Cut(word, "=")
+			settings[key] = value
+		}
+		switch words[0] {
+		case "catalog":
+			c := resolver.Catalog{Name: name(words[1], "olm")}
+			if c.Priority, _ = strconv.Atoi(settings["priority"]); settings["down"] != "" {
+				c.Err = errors.New(settings["down"])
+			}
+			request.Catalogs, content = append(request.Catalogs, c), append(content, "")
+		case "subscribe":
+			request.Subscriptions = append(request.Subscriptions, parseSubscription(name(words[1], "shop"), settings))
+		case "installed", "installed-everywhere":
+			at := name(words[1], "shop")
+			request.Installed = append(request.Installed,
+				resolver.Installed{Namespace: at.Namespace, Bundle: catalogtest.Bundle(at.Name, words[2], words[3:]...), AllNamespaces: words[0] != "installed"})
+		case "group":
+			request.Namespaces = append(request.Namespaces, resolver.Namespace{Name: words[1], InstallModes: []catalog.InstallMode{catalog.InstallMode(words[2])}})
+		case "cluster":
+			request.Cluster = resolver.Cluster{
+				Version: settings["version"], Architectures: strings.Fields(settings["arch"]),
+				APIs: []catalog.GVK{catalogtest.API(settings["api"])}, RuntimeClasses: strings.Fields(settings["runtimeClass"]),
+			}
+		default:
+			content[len(content)-1] += line
+		}
+	}
+	for i := range request.Catalogs {
+		if request.Catalogs[i].Err == nil {
+			request.Catalogs[i].Index = resolver.NewIndex(catalogtest.Parse(content[i]))
+		}
+	}
+	return request
+}
+
+func parseSubscription(at resolver.Name, settings map[string]string) resolver.Subscription {
+	sub := resolver.Subscription{
+		Name: at, Package: at.Name, Catalog: name("main", "olm"), Channel: settings["channel"], Version: settings["version"],
+		StartingCSV: settings["startingCSV"], RuntimeClass: settings["runtimeClass"], Scheduler: settings["scheduler"], Hold: settings["hold"],
+	}
+	if settings["source"] != "" {
+		sub.Catalog = name(settings["source"], "olm")
+	}
+	if settings["avoid"] != "" {
+		sub.Avoid = []resolver.PassedOver{{Bundle: settings["avoid"], Reason: "was rolled back"}}
+	}
+	return sub
+}
+
+func render(result resolver.Result) string {
+	var text strings.Builder
+	for _, group := range result.Groups {
+		for i, c := range group.Choices {
+			fmt.Fprintf(&text, "%s%s %s: %s\n", strings.Repeat("+ ", min(i, 1)), c.Subscription, c.Bundle.Name, c.Reason)
+			for _, note := range c.Notes() {
+				fmt.Fprintf(&text, "  %s\n", strings.ReplaceAll(note, "\n", "\n  "))
+			}
+		}
+	}
+	for _, failure := range result.Failures {
+		fmt.Fprintf(&text, "%s: %v\n", failure.Cause, failure)
+	}
+	return text.String()
+}
+
+func TestBudget(t *testing.T) {
+	request := parse("a/stable 1.0.0 needs=b\nb/stable 1.0.0 needs=c\nc/stable 1.0.0\nsolo/stable 1.0.0\nsubscribe a\nsubscribe solo")
+	result, err := resolver.ResolveWithin(t.Context(), request, 5)
+	if err != nil || len(result.Failures) != 1 || result.Failures[0].Cause != resolver.TooHard || len(result.Groups) != 1 {
+		t.Errorf("got %v and\n%s", err, render(result))
+	}
+}

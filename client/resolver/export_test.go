@@ -1,0 +1,4 @@
+package resolver
+
+// ResolveWithin is [Resolve] with another budget.
+var ResolveWithin = resolve

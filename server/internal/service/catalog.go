@@ -1,0 +1,160 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/describe"
+	"github.com/chandler-dev/chandler/internal/spelling"
+	"github.com/chandler-dev/chandler/internal/store"
+	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
+)
+
+// Catalog is chandler.catalog.v1.CatalogService. Its methods are documented there.
+type Catalog struct {
+	catalogv1.UnimplementedCatalogServiceServer
+	Holder *Holder
+}
+
+func invalid(format string, args ...any) error {
+	return status.Errorf(codes.InvalidArgument, format, args...)
+}
+
+// lookUp returns a light package, and suggests another name for a miss.
+func (v *Version) lookUp(name string) (*catalog.Package, error) {
+	if name == "" {
+		return nil, invalid("package is required")
+	}
+	p, err := v.LightPackage(name)
+	if errors.Is(err, catalog.ErrNotFound) {
+		names, _ := v.PackageNames()
+		err = fmt.Errorf("%w%s", err, spelling.Hint(name, names))
+	}
+	return p, err
+}
+
+// findBundle returns a light package, and one whole bundle of it.
+func (v *Version) findBundle(packageName, nameOrVersion string) (*catalog.Package, *catalog.Bundle, error) {
+	if nameOrVersion == "" {
+		return nil, nil, invalid("bundle is required")
+	}
+	p, err := v.lookUp(packageName)
+	if err != nil {
+		return nil, nil, err
+	}
+	b, err := describe.Find(p, nameOrVersion)
+	if err == nil {
+		b, err = v.Bundle(p.Name, b.Name)
+	}
+	return p, b, err
+}
+
+func (v *Version) describeBundle(p *catalog.Package, name string) (*catalogv1.Bundle, error) {
+	b, err := v.Bundle(p.Name, name)
+	if err == nil {
+		err = v.AddLooks(p)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return describe.Bundle(p, b), nil
+}
+
+// GetCatalog implements the service.
+func (c *Catalog) GetCatalog(ctx context.Context, _ *catalogv1.GetCatalogRequest) (*catalogv1.Catalog, error) {
+	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.Catalog, error) {
+		summaries, err := v.Summaries()
+		reply := &catalogv1.Catalog{Digest: v.Digest(), PackageCount: int32(len(summaries)), BundleCount: store.BundleCount(summaries)}
+		categories, kinds := map[string]int32{}, map[catalogv1.PackageKind]int32{}
+		for _, s := range summaries {
+			for _, category := range s.GetCategories() {
+				categories[category]++
+			}
+			for _, kind := range s.GetKinds() {
+				kinds[kind]++
+			}
+		}
+		for _, category := range slices.Sorted(maps.Keys(categories)) {
+			reply.Categories = append(reply.Categories, &catalogv1.CategoryCount{Category: category, PackageCount: categories[category]})
+		}
+		for _, kind := range slices.Sorted(maps.Keys(kinds)) {
+			reply.Kinds = append(reply.Kinds, &catalogv1.KindCount{Kind: kind, PackageCount: kinds[kind]})
+		}
+		return reply, err
+	})
+}
+
+// GetPackage implements the service.
+func (c *Catalog) GetPackage(ctx context.Context, request *catalogv1.GetPackageRequest) (*catalogv1.Package, error) {
+	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.Package, error) {
+		p, err := v.lookUp(request.GetPackage())
+		if err != nil {
+			return nil, err
+		}
+		reply := &catalogv1.Package{Name: p.Name, Channels: describe.Channels(p)}
+		if reply.Summary, err = v.Summary(p.Name); err == nil {
+			reply.DefaultBundle, err = v.describeBundle(p, p.Head().Name)
+		}
+		return reply, err
+	})
+}
+
+// GetIcon implements the service.
+func (c *Catalog) GetIcon(ctx context.Context, request *catalogv1.GetIconRequest) (*catalogv1.Icon, error) {
+	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.Icon, error) {
+		p := &catalog.Package{Name: request.GetPackage()}
+		if err := v.AddLooks(p); err != nil {
+			return nil, err
+		}
+		if p.Icon == nil || len(p.Icon.Data) == 0 {
+			return nil, status.Errorf(codes.NotFound, "package %q has no icon", p.Name)
+		}
+		return &catalogv1.Icon{MediaType: p.Icon.MediaType, Data: p.Icon.Data}, nil
+	})
+}
+
+// GetChannel implements the service.
+func (c *Catalog) GetChannel(ctx context.Context, request *catalogv1.GetChannelRequest) (*catalogv1.Channel, error) {
+	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.Channel, error) {
+		p, err := v.lookUp(request.GetPackage())
+		if err != nil {
+			return nil, err
+		}
+		return describe.Channel(p, request.GetChannel())
+	})
+}
+
+// GetBundle implements the service.
+func (c *Catalog) GetBundle(ctx context.Context, request *catalogv1.GetBundleRequest) (*catalogv1.Bundle, error) {
+	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.Bundle, error) {
+		p, b, err := v.findBundle(request.GetPackage(), request.GetBundle())
+		if err == nil {
+			err = v.AddLooks(p)
+		}
+		if err != nil {
+			return nil, err
+		}
+		return describe.Bundle(p, b), nil
+	})
+}
+
+// GetUpgradePath implements the service.
+func (c *Catalog) GetUpgradePath(ctx context.Context, request *catalogv1.GetUpgradePathRequest) (*catalogv1.UpgradePath, error) {
+	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.UpgradePath, error) {
+		if request.GetFrom() == "" {
+			return nil, invalid("from is required")
+		}
+		p, err := v.lookUp(request.GetPackage())
+		if err != nil {
+			return nil, err
+		}
+		return describe.UpgradePath(p, request)
+	})
+}
