@@ -8,6 +8,7 @@ import (
 	"github.com/operator-framework/operator-registry/pkg/api"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/describe"
 	"github.com/chandler-dev/chandler/internal/wire"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
@@ -58,15 +59,21 @@ func (c *Client) registryBundle(ctx context.Context, p *catalog.Package, b *cata
 	return nil, fmt.Errorf("package %q, bundle %q %w", b.Package, b.Name, catalog.ErrNotFound)
 }
 
-// Metadata returns the value of olm.csv.metadata for one of a snapshot's bundles,
-// whichever form the bundle has. It is nil for one without a ClusterServiceVersion.
-func (c *Client) Metadata(ctx context.Context, s *Snapshot, b *catalog.Bundle) ([]byte, error) {
-	message, err := c.registryBundle(ctx, s.Catalog.Package(b.Package), b)
-	if err != nil || message.GetCsvJson() == "" {
+// Describe tells what one of a snapshot's bundles is, provides and asks for.
+func (c *Client) Describe(ctx context.Context, s *Snapshot, b *catalog.Bundle) (*catalogv1.Bundle, error) {
+	if s.packageDigests != nil {
+		return call(ctx, c, c.own.GetBundle, &catalogv1.GetBundleRequest{Package: b.Package, Bundle: b.Name})
+	}
+	p := s.Catalog.Package(b.Package)
+	message, err := c.registryBundle(ctx, p, b)
+	if err == nil {
+		b, err = wire.FromRegistryBundle(message)
+	}
+	if err != nil {
 		return nil, err
 	}
-	described, _, err := wire.FromCSV(message.GetCsvJson())
-	return described.Metadata, err
+	wire.Describe(b, message)
+	return describe.Bundle(p, b), nil
 }
 
 // Catalog returns the whole catalog, manifests and all. From a server other than

@@ -130,7 +130,7 @@ func render(result resolver.Result) string {
 }
 
 func TestBudget(t *testing.T) {
-	request := parse("a/stable 1.0.0 needs=b\nb/stable 1.0.0 needs=c\nc/stable 1.0.0\nsolo/stable 1.0.0\nsubscribe a\nsubscribe solo")
+	request := parse("a/stable 1.0.0 needs=b\nb/stable 1.0.0 needs=c\nc/stable 1.0.0\nc/stable 2.0.0 replaces=1.0.0\nsolo/stable 1.0.0\nsubscribe a\nsubscribe solo")
 	result, err := resolver.ResolveWithin(t.Context(), request, 5)
 	if err != nil || len(result.Failures) != 1 || result.Failures[0].Cause != resolver.TooHard || len(result.Groups) != 1 {
 		t.Errorf("got %v and\n%s", err, render(result))

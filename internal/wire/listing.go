@@ -53,17 +53,18 @@ func (l *Listing) Add(message *api.Bundle) (added *catalog.Bundle, err error) {
 	return added, nil
 }
 
-// Describe completes a bundle from a reply that holds its ClusterServiceVersion.
-// A bundle with an image gets the published form.
-func (l *Listing) Describe(b *catalog.Bundle, message *api.Bundle) {
-	described, icon, err := FromCSV(message.GetCsvJson())
-	if err != nil {
-		return
-	}
-	if b.RelatedImages, l.icons[b] = described.RelatedImages, icon; b.Image != "" {
+// Describe completes a bundle from a reply that holds its ClusterServiceVersion,
+// and returns the icon there. A bundle with an image gets the published form.
+func Describe(b *catalog.Bundle, message *api.Bundle) *catalog.Icon {
+	described, icon, err := fromCSV(message.GetCsvJson())
+	if b.RelatedImages = described.RelatedImages; err == nil && b.Image != "" {
 		b.Metadata, b.Manifests = described.Metadata, nil
 	}
+	return icon
 }
+
+// Describe is [Describe] for one of the listing's bundles.
+func (l *Listing) Describe(b *catalog.Bundle, message *api.Bundle) { l.icons[b] = Describe(b, message) }
 
 // Icon returns the icon in the ClusterServiceVersion of one of the listing's bundles.
 func (l *Listing) Icon(b *catalog.Bundle) *catalog.Icon { return l.icons[b] }

@@ -78,9 +78,9 @@ func member(object []byte, key string, value jsontext.Value) []byte {
 	return append(append(quote(append(object, ','), key), ':'), value...)
 }
 
-// FromCSV returns what the ClusterServiceVersion in a message says that a catalog
+// fromCSV returns what the ClusterServiceVersion in a message says that a catalog
 // would: the bundle's olm.csv.metadata and related images, and its package's icon.
-func FromCSV(csvJSON string) (described catalog.Bundle, icon *catalog.Icon, err error) {
+func fromCSV(csvJSON string) (described catalog.Bundle, icon *catalog.Icon, err error) {
 	var csv struct {
 		Metadata map[string]jsontext.Value `json:"metadata"`
 		Spec     map[string]jsontext.Value `json:"spec"`
