@@ -2,7 +2,9 @@
 package apply
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -175,6 +177,18 @@ func labelledFor(o metav1.Object, owner kube.Owner) bool {
 	return o.GetLabels()[kube.PackageLabel] == owner.Package && o.GetLabels()[kube.NamespaceLabel] == owner.Namespace
 }
 
+// RemoveResources deletes the custom resources of a removal, and waits until they have gone.
+func RemoveResources(ctx context.Context, p plan.Planner, actor client.Client, r *revision.Revision, removal plan.Plan) error {
+	for _, step := range removal.Steps {
+		if step.Action == plan.Delete && !r.Claims(step.Ref) {
+			if err := cmp.Or(remove(ctx, actor, step.Ref), awaitGone(ctx, p.Client, step.Ref)); err != nil {
+				return fmt.Errorf("%s: %w", step.Ref, err)
+			}
+		}
+	}
+	return nil
+}
+
 // Uninstall carries out a removal, and then forgets the owner.
 func Uninstall(ctx context.Context, p plan.Planner, actor client.Client, r *revision.Revision, removal plan.Plan) error {
 	for _, step := range removal.Steps {
@@ -184,9 +198,7 @@ func Uninstall(ctx context.Context, p plan.Planner, actor client.Client, r *revi
 			patch := `{"metadata":{"annotations":{"` + kube.InjectCAAnnotation + `":null}},"spec":{"conversion":{"strategy":"None","webhook":null}}}`
 			err = actor.Patch(ctx, step.Object(), client.RawPatch(types.MergePatchType, []byte(patch)), client.FieldOwner(plan.FieldManager(r, step.Ref)))
 		case plan.Delete:
-			if err = remove(ctx, actor, step.Ref); err == nil && !r.Claims(step.Ref) {
-				err = awaitGone(ctx, p.Client, step.Ref)
-			}
+			err = remove(ctx, actor, step.Ref)
 		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", step.Ref, err)
@@ -201,7 +213,7 @@ func awaitGone(ctx context.Context, c client.Client, ref kube.Ref) error {
 		return live == nil, err
 	})
 	if wait.Interrupted(err) {
-		return fmt.Errorf("its operator has not finalized it; see to that, and try again")
+		return errors.New("its operator has not finalized it; see to that, and try again")
 	}
 	return err
 }

@@ -35,8 +35,8 @@ type Question struct {
 	// Subscriptions is all of them, in order of namespace and name.
 	Subscriptions []v1alpha1.Subscription
 	Sources       []Source
-	// Groups are OperatorGroups that are proposed, and not yet in the cluster.
-	Groups []olmv1.OperatorGroup
+	// OperatorGroups are those that are proposed, and not yet in the cluster.
+	OperatorGroups []olmv1.OperatorGroup
 	// HealthTimeout is how long one hop of an upgrade may keep the next waiting.
 	HealthTimeout time.Duration
 }
@@ -71,7 +71,7 @@ func (e *Engine) Survey(ctx context.Context, q Question) (*Survey, error) {
 	var conditions olmv2.OperatorConditionList
 	var errFacts, errGroups error
 	s.Facts, errFacts = e.Facts(ctx)
-	s.groups, errGroups = e.readGroups(ctx, q.Groups)
+	s.groups, errGroups = e.readGroups(ctx, q.OperatorGroups)
 	if err := cmp.Or(errFacts, errGroups, List(ctx, e.Cache, &conditions)); err != nil {
 		return nil, err
 	}

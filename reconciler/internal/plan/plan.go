@@ -72,14 +72,14 @@ func (p Plan) Changes() bool {
 // Title says what the plan is for, as in "shop/ledger 1.4.0 -> 1.5.0".
 func (p Plan) Title() string {
 	switch owner := p.Namespace + "/" + p.Package; {
+	case p.To == "":
+		return strings.TrimSpace("uninstall " + owner + " " + p.From)
 	case p.From == "":
 		return "install " + owner + " " + p.To
-	case p.To == "":
-		return "uninstall " + owner + " " + p.From
 	case p.From == p.To:
 		return "update " + owner + " " + p.To
 	default:
-		return "move " + owner + " " + p.From + " -> " + p.To
+		return owner + " " + p.From + " -> " + p.To
 	}
 }
 
