@@ -4,10 +4,9 @@ TAGS := netgo,osusergo,sqlite_omit_load_extension,containers_image_openpgp
 export GOFLAGS := -buildvcs=false -trimpath -tags=$(TAGS)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-LDFLAGS := -s -w -X github.com/chandler-dev/chandler/internal/version.stamped=$(VERSION)
-ifeq ($(shell go env GOOS),linux)
-LDFLAGS += -linkmode=external -extldflags=-static
-endif
+STAMP := -s -w -X github.com/chandler-dev/chandler/internal/version.stamped=$(VERSION)
+STATIC := -linkmode=external -extldflags=-static
+LDFLAGS := $(STAMP) $(if $(filter linux,$(shell go env GOOS)),$(STATIC))
 
 # Outside test data: data/operatorhub.tar.zst and inputs/.
 SHARED ?= ../shared

@@ -36,6 +36,8 @@ type Options struct {
 	PinDigests bool
 	// PushBundles builds and pushes the images that BundleImage names.
 	PushBundles bool
+	// Offline makes [Images] go by the catalog alone, and pull no bundle.
+	Offline bool
 	// CacheDir keeps what was read and pulled, for the next run. Empty keeps nothing.
 	CacheDir string
 	Registry Registry

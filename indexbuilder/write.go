@@ -12,11 +12,11 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/catalog/sqlite"
+	"github.com/chandler-dev/chandler/indexbuilder/internal/transfer"
 	"github.com/chandler-dev/chandler/internal/atomicfile"
 	"github.com/chandler-dev/chandler/internal/catalogimage"
 	"github.com/chandler-dev/chandler/internal/registry"
@@ -60,10 +60,19 @@ func Write(ctx context.Context, result Result, outputs Outputs, options Options)
 	return pushed, err
 }
 
-// An artifact is an image or an index.
-type artifact interface {
-	remote.Taggable
-	mutate.Appendable
+func buildImage(ctx context.Context, client *registry.Client, workDir string, c *catalog.Catalog, outputs Outputs) (transfer.Content, error) {
+	images, err := serverImages(ctx, client, workDir, outputs)
+	if err != nil {
+		return nil, err
+	}
+	layers, err := catalogimage.Layers(ctx, workDir, c)
+	for i := 0; err == nil && i < len(images); i++ {
+		images[i], err = catalogimage.Catalog(images[i], layers)
+	}
+	if err == nil && len(images) > 1 {
+		return catalogimage.Index(images)
+	}
+	return images[0], err
 }
 
 func writeImage(ctx context.Context, c *catalog.Catalog, outputs Outputs, options Options) (pushed string, err error) {
@@ -76,18 +85,7 @@ func writeImage(ctx context.Context, c *catalog.Catalog, outputs Outputs, option
 		return "", err
 	}
 	defer os.RemoveAll(workDir)
-	images, err := serverImages(ctx, client, workDir, outputs)
-	if err != nil {
-		return "", err
-	}
-	layers, err := catalogimage.Layers(ctx, workDir, c)
-	for i := 0; err == nil && i < len(images); i++ {
-		images[i], err = catalogimage.Catalog(images[i], layers)
-	}
-	var built artifact = images[0]
-	if err == nil && len(images) > 1 {
-		built, err = catalogimage.Index(images)
-	}
+	built, err := buildImage(ctx, client, workDir, c, outputs)
 	if err == nil && outputs.OCILayout != "" {
 		err = writeLayout(outputs.OCILayout, built)
 	}
@@ -103,7 +101,7 @@ func writeImage(ctx context.Context, c *catalog.Catalog, outputs Outputs, option
 	return ref.Context().Digest(digest.String()).String(), client.Push(ctx, reference, built)
 }
 
-func writeLayout(dir string, built artifact) error {
+func writeLayout(dir string, built transfer.Content) error {
 	if entries, err := os.ReadDir(dir); !errors.Is(err, fs.ErrNotExist) && !isLayout(dir) && (err != nil || len(entries) > 0) {
 		return fmt.Errorf("%s exists and is not an OCI layout; choose a new or empty directory", dir)
 	}

@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"debug/buildinfo"
 	"debug/elf"
+	"errors"
 	"fmt"
 	"maps"
 	"path"
@@ -135,7 +136,7 @@ func Catalog(server v1.Image, layers []v1.Layer) (v1.Image, error) {
 	}
 	config := *file.Config.DeepCopy()
 	if len(config.Entrypoint) == 0 || config.Labels[ConfigsLabel] != "" {
-		return nil, fmt.Errorf("the server's image must start chandler or opm, and hold no catalog")
+		return nil, errors.New("the server's image must start chandler or opm, and hold no catalog")
 	}
 	config.Cmd, config.ExposedPorts = []string{"serve", configsDir}, map[string]struct{}{"50051/tcp": {}}
 	config.Env = append(config.Env, ListenVariable+"=:50051", IndexDirVariable+"="+indexDir)
@@ -163,4 +164,17 @@ func Index(images []v1.Image) (v1.ImageIndex, error) {
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: config.Platform()}})
 	}
 	return index, nil
+}
+
+// Platforms lists those of an index. An image has none to choose from.
+func Platforms(content mutate.Appendable) (platforms []string) {
+	if index, ok := content.(v1.ImageIndex); ok {
+		manifest, err := index.IndexManifest()
+		for i := 0; err == nil && i < len(manifest.Manifests); i++ {
+			if platform := manifest.Manifests[i].Platform; platform != nil && platform.OS == "linux" {
+				platforms = append(platforms, platform.String())
+			}
+		}
+	}
+	return platforms
 }

@@ -19,30 +19,49 @@ import (
 )
 
 func parseYAML(file string, data []byte) ([]*Document, error) {
-	var documents []*Document
+	if documents, ok := parseQuickly(file, data); ok {
+		return documents, nil
+	}
+	return parseFully(file, data)
+}
+
+func parseQuickly(file string, data []byte) (documents []*Document, ok bool) {
+	c := converter{file: file, json: make([]byte, 0, len(data)*2/3)}
+	var err error
+	ok = parseBlocks(data, func(root *yaml.Node) { err = cmp.Or(err, c.document(root)) })
+	return c.documents, ok && err == nil
+}
+
+func parseFully(file string, data []byte) ([]*Document, error) {
 	c := converter{file: file}
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
-			return documents, nil
+			return c.documents, nil
 		} else if err != nil {
 			return nil, yamlFault(file, err)
 		}
-		c.json, c.marks = nil, nil
-		if err := c.value(root.Content[0], 0); err != nil {
+		if err := c.document(root.Content[0]); err != nil {
 			return nil, err
-		}
-		if string(c.json) != "null" {
-			documents = append(documents, &Document{JSON: c.json, Start: catalog.Position{File: file, Line: root.Content[0].Line}, marks: c.marks})
 		}
 	}
 }
 
+func (c *converter) document(root *yaml.Node) error {
+	err := c.value(root, 0)
+	if string(c.json) != "null" {
+		c.documents = append(c.documents, &Document{JSON: slices.Clip(c.json), Start: catalog.Position{File: c.file, Line: root.Line}, marks: c.marks})
+	}
+	c.json, c.marks = c.json[len(c.json):], nil
+	return err
+}
+
 // A converter writes YAML nodes as canonical JSON.
 type converter struct {
-	file  string
-	json  []byte
-	marks []mark
+	file      string
+	documents []*Document
+	json      []byte
+	marks     []mark
 	// aliasDepth counts the aliases being expanded, and expanded the work they have made.
 	aliasDepth, expanded int
 }
@@ -108,7 +127,7 @@ func (c *converter) quote(text string) {
 	start := len(c.json)
 	// The parser has checked that the text is UTF-8.
 	c.json, _ = jsontext.AppendQuote(c.json, text)
-	if strings.Contains(text, "\u2028") || strings.Contains(text, "\u2029") {
+	if strings.IndexByte(text, 0xe2) >= 0 && strings.ContainsAny(text, "\u2028\u2029") {
 		canonical, _ := catalog.CanonicalJSON(c.json[start:])
 		c.json = append(c.json[:start], canonical...)
 	}

@@ -1,0 +1,79 @@
+// Package transfer copies images between registries and archives, byte for byte.
+package transfer
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+
+	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/remote"
+
+	"github.com/chandler-dev/chandler/internal/parallel"
+	"github.com/chandler-dev/chandler/internal/registry"
+)
+
+// Content is an image or an index.
+type Content interface {
+	remote.Taggable
+	mutate.Appendable
+}
+
+// An Item is content under its original reference.
+type Item struct {
+	Reference string
+	Content   Content
+	// Attachment marks a signature, or something else that is about the next image.
+	Attachment bool
+}
+
+// Find returns each image after its attachments, so that none arrives unsigned.
+func Find(ctx context.Context, client *registry.Client, references []string, progress func(done, total int)) ([]Item, error) {
+	var done atomic.Int64
+	lists, err := parallel.Map(ctx, references, func(reference string) ([]Item, error) {
+		defer func() { progress(int(done.Add(1)), len(references)) }()
+		ref, err := client.Parse(reference)
+		if err != nil {
+			return nil, err
+		}
+		content, digest, err := fetch(ctx, client, ref)
+		if err != nil {
+			return nil, err
+		}
+		attachments, err := client.Attachments(ctx, ref.Context().Digest(digest.String()))
+		items := make([]Item, len(attachments))
+		for i := 0; err == nil && i < len(attachments); i++ {
+			items[i] = Item{Reference: attachments[i].String(), Attachment: true}
+			items[i].Content, _, err = fetch(ctx, client, attachments[i])
+		}
+		return append(items, Item{Reference: reference, Content: content}), err
+	})
+	return slices.Concat(lists...), err
+}
+
+func fetch(ctx context.Context, client *registry.Client, ref name.Reference) (content Content, _ v1.Hash, err error) {
+	descriptor, err := remote.Get(ref, client.Remote(ctx)...)
+	if err != nil {
+		return nil, v1.Hash{}, registry.Explain(ref.String(), err)
+	}
+	if descriptor.MediaType.IsIndex() {
+		content, err = descriptor.ImageIndex()
+	} else {
+		content, err = descriptor.Image()
+	}
+	return content, descriptor.Digest, registry.Explain(ref.String(), err)
+}
+
+// Push copies items, in order, to the same repository paths below a registry.
+func Push(ctx context.Context, client *registry.Client, below string, items []Item, progress func(done, total int)) error {
+	mirrors := registry.Mirrors{{From: "*", To: below}}
+	for i, item := range items {
+		if err := client.Push(ctx, mirrors.Rewrite(item.Reference), item.Content); err != nil {
+			return err
+		}
+		progress(i+1, len(items))
+	}
+	return nil
+}
