@@ -45,7 +45,7 @@ linters:
       # The direction of imports; see docs/architecture.md. Tests may import anything.
       rules:
         product:
-          files: ["!$test", "!**/test/**"]
+          files: ["!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/operator-framework/operator-registry/alpha/action, desc: it pulls in a container runtime}
             - {pkg: github.com/operator-framework/operator-registry/pkg/image, desc: it pulls in a container runtime}
@@ -79,7 +79,7 @@ linters:
             - {pkg: k8s.io, desc: no Kubernetes}
             - {pkg: google.golang.org/grpc, desc: no gRPC}
         lower-layers:
-          files: ["${config-path}/catalog/**", "${config-path}/client/**", "${config-path}/internal/**", "!$test"]
+          files: ["${config-path}/catalog/**", "${config-path}/client/**", "${config-path}/internal/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/chandler-dev/chandler/indexbuilder, desc: imports point toward catalog}
             - {pkg: github.com/chandler-dev/chandler/server, desc: imports point toward catalog}

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	_ "golang.org/x/crypto/x509roots/fallback" // Chandler's image has no certificates of its own.
 
 	"github.com/chandler-dev/chandler/internal/version"
 )

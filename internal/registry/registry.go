@@ -154,6 +154,10 @@ func (c *Client) Image(ctx context.Context, reference string) (v1.Image, error) 
 	} else {
 		image, err = descriptor.Image()
 	}
+	if err == nil {
+		// The image keeps it from now on.
+		_, err = whole(ctx, image.RawConfigFile)
+	}
 	if err != nil {
 		return nil, Explain(reference, err)
 	}

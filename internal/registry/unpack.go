@@ -36,14 +36,19 @@ var errRefused = errors.New("the image is refused")
 // absolute paths. A link is followed only to another of those files. It tries
 // again if a download breaks off.
 func Unpack(ctx context.Context, image v1.Image, limit int64, paths ...string) (fs.FS, error) {
+	return whole(ctx, func() (fs.FS, error) { return unpack(image, limit, paths) })
+}
+
+// whole repeats a download that breaks off, which the library's retries do not cover.
+func whole[T any](ctx context.Context, download func() (T, error)) (T, error) {
 	for wait := backoff.Duration; ; wait *= time.Duration(backoff.Factor) {
-		files, err := unpack(image, limit, paths)
+		result, err := download()
 		if !errors.Is(err, io.ErrUnexpectedEOF) || wait > 2*time.Second {
-			return files, err
+			return result, err
 		}
 		select {
 		case <-ctx.Done():
-			return nil, err
+			return result, err
 		case <-time.After(wait):
 		}
 	}

@@ -1,0 +1,197 @@
+package client_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/operator-framework/operator-registry/pkg/api"
+	"google.golang.org/grpc"
+
+	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/client/resolver"
+	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/servertest"
+)
+
+const shop = `
+ledger/stable 1.0.0 provides=Book
+ledger/stable 2.0.0 replaces=1.0.0 provides=Book needs="queue >=3.0.0" deprecated="too new"
+queue/stable 3.0.0 provides=Queue`
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func dial(t *testing.T, address string, options ...client.Option) *client.Client {
+	c := must(client.Dial(address, options...))
+	t.Cleanup(func() { c.Close() })
+	return c
+}
+
+// onBothServers runs a test against Chandler's server and against upstream's.
+func onBothServers(t *testing.T, served *catalog.Catalog, test func(*testing.T, *servertest.Process, *client.Client)) {
+	for name, process := range map[string]*servertest.Process{"chandler": servertest.Serve(t, served).Process, "upstream": servertest.Upstream(t, served)} {
+		t.Run(name, func(t *testing.T) { test(t, process, dial(t, process.Address)) })
+	}
+}
+
+func TestSnapshotResolves(t *testing.T) {
+	onBothServers(t, catalogtest.Parse(shop), func(t *testing.T, _ *servertest.Process, c *client.Client) {
+		s, source := must(c.Snapshot(t.Context())), resolver.Name{Name: "shop"}
+		result := must(resolver.Resolve(t.Context(), resolver.Request{
+			Catalogs:      []resolver.Catalog{{Name: source, Index: s.Index()}},
+			Subscriptions: []resolver.Subscription{{Name: resolver.Name{Namespace: "shop", Name: "ledger"}, Catalog: source, Package: "ledger"}},
+		}))
+		var got []string
+		for choice := range result.Choices() {
+			got = append(got, choice.Bundle.Name, choice.Deprecations.Bundle)
+		}
+		if want := []string{"queue.v3.0.0", "", "ledger.v2.0.0", "too new"}; !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		if again := must(c.Snapshot(t.Context())); again != s {
+			t.Error("an unchanged catalog gave another snapshot")
+		}
+		if described := must(c.Describe(t.Context(), s, s.Catalog.Package("queue").Head())); described.GetDisplayName() != "queue" {
+			t.Errorf("described as %v", described)
+		}
+	})
+}
+
+func TestManifestsOfAnySizeAreFetchedOnDemand(t *testing.T) {
+	served := catalogtest.Parse(shop)
+	large := fmt.Appendf(nil, `{"apiVersion":"v1","data":{"a":%q},"kind":"ConfigMap","metadata":{"name":"large"}}`, strings.Repeat("x", 5<<20))
+	inline := served.Package("queue").Head()
+	inline.Image, inline.Manifests = "", []catalog.Manifest{must(catalog.NewManifest(large))}
+	onBothServers(t, served, func(t *testing.T, _ *servertest.Process, c *client.Client) {
+		s := must(c.Snapshot(t.Context()))
+		light := s.Catalog.Package("queue").Head()
+		if light.Manifests != nil {
+			t.Error("the snapshot holds manifests")
+		}
+		if got := must(c.Manifests(t.Context(), s, light)); len(got) != 1 || !bytes.Equal(must(got[0].JSON()), large) {
+			t.Error("the manifest came back changed")
+		}
+		if _, err := c.Manifests(t.Context(), s, &catalog.Bundle{Package: "queue", Name: "missing"}); !errors.Is(err, catalog.ErrNotFound) {
+			t.Errorf("a miss gave %v", err)
+		}
+	})
+}
+
+func TestWholeCatalog(t *testing.T) {
+	served := catalogtest.Parse(shop)
+	onBothServers(t, served, func(t *testing.T, _ *servertest.Process, c *client.Client) {
+		if got := must(c.Catalog(t.Context())); got.Light().Digest() != served.Light().Digest() || got.Validate().Err() != nil {
+			t.Errorf("it differs: %v", catalog.Diff(served, got))
+		}
+	})
+}
+
+func TestPollSurvivesARestart(t *testing.T) {
+	onBothServers(t, catalogtest.Parse(shop), func(t *testing.T, process *servertest.Process, c *client.Client) {
+		next, stop := iter.Pull(c.Poll(t.Context(), 10*time.Millisecond))
+		defer stop()
+		first, _ := next()
+		if !slices.Equal(first.Changed, []string{"ledger", "queue"}) {
+			t.Fatalf("first: %+v", first)
+		}
+		process.Stop()
+		update, _ := next()
+		if update.Err == nil || update.Snapshot != first.Snapshot {
+			t.Fatalf("with the server down: %+v", update)
+		}
+		for process.Start(); update.Err != nil; {
+			update, _ = next()
+		}
+		if update.Snapshot != first.Snapshot || update.Changed != nil {
+			t.Fatalf("with the server back: %+v", update)
+		}
+	})
+}
+
+func TestWatchHearsOfAChangeWithoutPolling(t *testing.T) {
+	server := servertest.Serve(t, catalogtest.Parse(shop))
+	c := dial(t, server.Address)
+	next, stop := iter.Pull(c.Watch(t.Context(), time.Hour))
+	defer stop()
+	first, _ := next()
+	server.Publish(catalogtest.Parse(shop + "\nqueue/stable 3.1.0 replaces=3.0.0"))
+	second, _ := next()
+	if !slices.Equal(second.Changed, []string{"queue"}) || second.Snapshot.Catalog.Package("ledger") != first.Snapshot.Catalog.Package("ledger") {
+		t.Errorf("got %+v, want only queue changed and the rest shared", second)
+	}
+	if _, err := c.Manifests(t.Context(), first.Snapshot, first.Snapshot.Catalog.Package("queue").Head()); !errors.Is(err, client.ErrChanged) {
+		t.Errorf("a read against the old snapshot gave %v", err)
+	}
+}
+
+func TestUnchangedPollIsOneMessageAndCallersShareAFetch(t *testing.T) {
+	server := servertest.Serve(t, catalogtest.Parse(shop))
+	c := dial(t, server.Address)
+	var callers sync.WaitGroup
+	for range 50 {
+		callers.Go(func() { must(c.Snapshot(t.Context())) })
+	}
+	callers.Wait()
+	if packages := server.Messages.Swap(0) - server.Calls.Swap(0); packages != 2 {
+		t.Errorf("%d packages were sent, want each of the 2 once", packages)
+	}
+	if must(c.Snapshot(t.Context())); server.Calls.Load() != 1 || server.Messages.Load() != 1 {
+		t.Errorf("%d calls and %d messages", server.Calls.Load(), server.Messages.Load())
+	}
+}
+
+func TestSearchFetchesEveryPage(t *testing.T) {
+	var text strings.Builder
+	for i := range 120 {
+		fmt.Fprintf(&text, "widget-%d/stable 1.0.0\n", i)
+	}
+	seen := map[string]bool{}
+	for summary, err := range dial(t, servertest.Serve(t, catalogtest.Parse(text.String())).Address).Search(t.Context(), "widget") {
+		seen[must(summary, err).GetName()] = true
+	}
+	if len(seen) != 120 {
+		t.Errorf("found %d", len(seen))
+	}
+}
+
+// A faultyServer sends one bundle, and then does something else than finish.
+type faultyServer struct {
+	api.UnimplementedRegistryServer
+	then func(context.Context)
+}
+
+func (s faultyServer) ListBundles(_ *api.ListBundlesRequest, stream api.Registry_ListBundlesServer) error {
+	err := stream.Send(&api.Bundle{CsvName: "a.v1.0.0", PackageName: "a", ChannelName: "stable", Version: "1.0.0"})
+	s.then(stream.Context())
+	return err
+}
+
+func TestHalfAStreamIsNoSnapshot(t *testing.T) {
+	reached := make(chan struct{}, 2)
+	process := servertest.Listen(t, func(r grpc.ServiceRegistrar) {
+		api.RegisterRegistryServer(r, faultyServer{then: func(ctx context.Context) { reached <- struct{}{}; <-ctx.Done() }})
+	})
+	go func() { <-reached; process.Stop() }()
+	if s, err := dial(t, process.Address).Snapshot(t.Context()); s != nil || err == nil || !strings.HasPrefix(err.Error(), process.Address) {
+		t.Errorf("a server that died gave %v, %v", s, err)
+	}
+	hanging := servertest.Listen(t, func(r grpc.ServiceRegistrar) {
+		api.RegisterRegistryServer(r, faultyServer{then: func(ctx context.Context) { <-ctx.Done() }})
+	})
+	if s, err := dial(t, hanging.Address, client.WithStallTimeout(200*time.Millisecond)).Snapshot(t.Context()); s != nil || !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a server that hung gave %v, %v", s, err)
+	}
+}

@@ -1,0 +1,20 @@
+package server_test
+
+import (
+	"strconv"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/servertest"
+)
+
+func TestRegistryAgreesWithUpstream(t *testing.T) {
+	for seed := range 25 {
+		t.Run(strconv.Itoa(seed), func(t *testing.T) {
+			c := rapid.Custom(catalogtest.Valid).Example(seed)
+			servertest.Compare(t, c, servertest.Serve(t, c).Address, servertest.Upstream(t, c).Address, 100)
+		})
+	}
+}
