@@ -15,10 +15,10 @@ export CHANDLER_SHARED := $(abspath $(SHARED))
 export CHANDLER_CORPUS ?= $(CACHE)/corpus
 export CHANDLER_FULL := $(FULL)
 
-.PHONY: help build generate lint test corpus test-corpus bench demo
+.PHONY: help build generate lint test test-interop corpus test-corpus bench demo
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/chandler, statically linked on Linux
 	go build -ldflags '$(LDFLAGS)' -o bin/chandler ./cmd/chandler
@@ -31,7 +31,7 @@ test: ## Run the tests, on a real API server where it matters (TESTFLAGS=-race)
 
 lint: ## Run golangci-lint, go vet and buf lint
 	golangci-lint run
-	go vet -tags=$(TAGS),corpus,e2e,bench ./...
+	go vet -tags=$(TAGS),corpus,interop,e2e,bench ./...
 	go tool -modfile=tools/go.mod buf lint
 
 generate: ## Regenerate the protocol's code and the API types' deep copies
@@ -39,6 +39,9 @@ generate: ## Regenerate the protocol's code and the API types' deep copies
 
 bin/opm: go.mod
 	go build -o $@ github.com/operator-framework/operator-registry/cmd/opm
+
+test-interop: build bin/opm ## Test with opm, skopeo, grpcurl, cosign and Chromium
+	go test -tags=$(TAGS),interop -count=1 $(TESTFLAGS) ./test/interop
 
 $(CHANDLER_CORPUS)/operators:
 	mkdir -p $@.part

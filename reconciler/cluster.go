@@ -145,9 +145,12 @@ func (c *Cluster) Plan(ctx context.Context, declared *Declared) (Preview, error)
 }
 
 func (c *Cluster) plan(ctx context.Context, declared *Declared, sources []engine.Source) (Preview, error) {
-	preview := Preview{Plans: []Plan{}}
+	var preview Preview
 	survey, err := c.survey(ctx, declared, sources)
 	if err != nil {
+		return preview, err
+	}
+	if preview.Plans, err = c.planTakeovers(ctx, survey); err != nil {
 		return preview, err
 	}
 	planned := func(owner kube.Owner) bool {
@@ -159,7 +162,7 @@ func (c *Cluster) plan(ctx context.Context, declared *Declared, sources []engine
 		if _, failure := survey.Outcome(name); failure != nil {
 			preview.Failures = append(preview.Failures, failure)
 		}
-		if group, pending := survey.Pending(name); pending && !planned(kube.Owner{Namespace: group.Choices[0].Subscription.Namespace, Package: group.Choices[0].Bundle.Package}) {
+		if group, pending := survey.Pending(name); !survey.Inherits(name) && pending && !planned(kube.Owner{Namespace: group.Choices[0].Subscription.Namespace, Package: group.Choices[0].Bundle.Package}) {
 			change, err := c.engine.PlanGroup(ctx, survey, group, sub)
 			if err != nil {
 				return preview, err
@@ -178,6 +181,26 @@ func (c *Cluster) plan(ctx context.Context, declared *Declared, sources []engine
 		}
 	}
 	return preview, nil
+}
+
+// planTakeovers plans what the controller does as it starts where OLM was, whatever the files hold.
+func (c *Cluster) planTakeovers(ctx context.Context, survey *engine.Survey) ([]Plan, error) {
+	plans := []Plan{}
+	if retirement, err := c.engine.RetireOLM(ctx); err != nil {
+		return nil, err
+	} else if retirement.Changes() {
+		plans = append(plans, retirement)
+	}
+	for i := range survey.Subscriptions {
+		if sub := &survey.Subscriptions[i]; survey.Inherits(engine.NameOf(sub)) && !sub.Spec.Paused {
+			takeover, err := c.engine.PlanTakeover(ctx, survey, sub)
+			if err != nil {
+				return nil, err
+			}
+			plans = append(plans, takeover.Plan)
+		}
+	}
+	return plans, nil
 }
 
 // find returns the Subscription of a name or, failing that, of a package. With neither it takes the only one.

@@ -2,7 +2,6 @@ package reconciler
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,7 +17,6 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/engine"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
-	"github.com/chandler-dev/chandler/reconciler/internal/render"
 )
 
 // Declared is what some files ask for.
@@ -125,40 +123,21 @@ func (d *Declared) Request(catalogs []resolver.Catalog, cluster resolver.Cluster
 	}
 	for i := range d.csvs {
 		if csv := &d.csvs[i]; !csv.IsCopied() {
-			targets, stated := csv.Annotations[render.TargetsAnnotation]
-			request.Installed = append(request.Installed, resolver.Installed{Namespace: csv.Namespace, Bundle: d.installed(csv), AllNamespaces: stated && targets == ""})
+			request.Installed = append(request.Installed, engine.Running(csv, d.packageOf(csv)))
 		}
 	}
 	return request
 }
 
-// installed reads a running bundle as OLM does: from its annotation, or else from its spec and its Subscription.
-func (d *Declared) installed(csv *olm.ClusterServiceVersion) *catalog.Bundle {
-	b := &catalog.Bundle{Name: csv.Name, Version: csv.Spec.Version.Version}
-	var annotated struct{ Properties []catalog.Property }
-	if json.Unmarshal([]byte(csv.Annotations[render.PropertiesAnnotation]), &annotated) == nil {
-		b.Properties = annotated.Properties
-	}
-	for propertyType, crds := range map[string][]olm.CRDDescription{
-		catalog.TypeGVK: csv.Spec.CustomResourceDefinitions.Owned, catalog.TypeGVKRequired: csv.Spec.CustomResourceDefinitions.Required,
-	} {
-		for i := 0; annotated.Properties == nil && i < len(crds); i++ {
-			_, group, _ := strings.Cut(crds[i].Name, ".")
-			b.Properties = append(b.Properties, catalog.NewProperty(propertyType, catalog.GVK{Group: group, Version: crds[i].Version, Kind: crds[i].Kind}))
-		}
-	}
-	b.Package, _, _ = strings.Cut(csv.Name, ".")
+// packageOf goes by a ClusterServiceVersion's Subscription, or else by its name.
+func (d *Declared) packageOf(csv *olm.ClusterServiceVersion) string {
 	for _, s := range d.Subscriptions {
 		if s.Namespace == csv.Namespace && s.Status.InstalledCSV == csv.Name {
-			b.Package = s.Spec.Package
+			return s.Spec.Package
 		}
 	}
-	for _, p := range b.Properties {
-		if version := (catalog.PackageVersion{}); p.Type == catalog.TypePackage && json.Unmarshal(p.Value, &version) == nil {
-			b.Package, b.Release = version.PackageName, version.Release
-		}
-	}
-	return b
+	name, _, _ := strings.Cut(csv.Name, ".")
+	return name
 }
 
 // Lock returns the Subscriptions, and one for each dependency, pinned to where a result's choices lead.

@@ -37,6 +37,7 @@ import (
 
 	"github.com/chandler-dev/chandler/internal/registry"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/apply"
 	"github.com/chandler-dev/chandler/reconciler/internal/controller"
 	"github.com/chandler-dev/chandler/reconciler/internal/engine"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
@@ -154,6 +155,13 @@ func addInstaller(ctx context.Context, m manager.Manager, c client.Client, optio
 		e, err := engine.New(ctx, m.GetConfig(), site, images)
 		if err != nil {
 			return err
+		}
+		retirement, err := apply.RetireOLM(ctx, e.Planner)
+		if err != nil {
+			return err
+		}
+		for _, step := range retirement.Steps {
+			m.GetLogger().Info("removed a part of OLM", "object", step.String())
 		}
 		return cmp.Or(publish(ctx, c, site), controller.Add(logr.NewContext(ctx, m.GetLogger()), m, e, cmp.Or(options.HealthTimeout, DefaultHealthTimeout)))
 	}))

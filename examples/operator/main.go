@@ -39,7 +39,7 @@ var operators = map[string]func(context.Context, ctrl.Manager) error{
 }
 
 func run(ctx context.Context, args []string) error {
-	if len(args) == 2 && args[0] == "say" {
+	if len(args) >= 2 && args[0] == "say" {
 		return say(ctx, args[1])
 	}
 	if len(args) != 1 || operators[args[0]] == nil {

@@ -1,10 +1,13 @@
 package catalogtest
 
 import (
+	"encoding/base64"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -86,6 +89,42 @@ func (o Operator) Bundle() Files {
 	}
 	maps.Copy(files, o.Files)
 	return files
+}
+
+// With returns the operator with one more file.
+func (o Operator) With(name, content string) Operator {
+	o.Files = maps.Collect(maps.All(o.Files))
+	o.Files[name] = content
+	return o
+}
+
+// Edited returns the operator with some text of its CSV replaced. Its other fields then have no effect on that.
+func (o Operator) Edited(old, replacement string) Operator {
+	return o.With("manifests/csv.yaml", strings.ReplaceAll(o.Bundle()["manifests/csv.yaml"], old, replacement))
+}
+
+// Heavy returns the operator with 10 MB of random text, in the ConfigMaps part-0 to part-11.
+func (o Operator) Heavy() Operator {
+	random, data := rand.NewChaCha8([32]byte{}), make([]byte, 640_000)
+	for i := range 12 {
+		_, _ = random.Read(data)
+		o = o.With(fmt.Sprintf("manifests/part-%d.yaml", i),
+			fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: part-%d}, data: {key: %q}}", i, base64.StdEncoding.EncodeToString(data)))
+	}
+	return o
+}
+
+// CRD defines the kind Item in the group GROUP.example.com. Each version is a name,
+// and perhaps more fields of its schema, as in "v1 required: [colour]". The last is stored.
+func CRD(group string, versions ...string) string {
+	var list []string
+	for i, version := range versions {
+		name, fields, _ := strings.Cut(version, " ")
+		list = append(list, fmt.Sprintf("{name: %s, served: true, storage: %t, schema: {openAPIV3Schema: {type: object, properties: {colour: {type: string}}, %s}}}",
+			name, i == len(versions)-1, fields))
+	}
+	return fmt.Sprintf(`{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: items.%s.example.com},
+  spec: {group: %[1]s.example.com, scope: Namespaced, names: {kind: Item, plural: items}, versions: [%s]}}`, group, strings.Join(list, ", "))
 }
 
 // Tree writes bundles to a new directory, each as package/version, and returns it.

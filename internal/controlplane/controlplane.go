@@ -44,7 +44,7 @@ func Start(log io.Writer) (*ControlPlane, error) {
 	}
 	// With no default route, the API server cannot work out an address by itself.
 	environment.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
-		Set("service-cluster-ip-range", "10.96.0.0/16")
+		Set("service-cluster-ip-range", "10.96.0.0/16").Set("shutdown-watch-termination-grace-period", "1s")
 	config, err := environment.Start()
 	if err != nil {
 		return nil, err

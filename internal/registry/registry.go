@@ -219,7 +219,7 @@ func Explain(reference string, err error) error {
 	case isProxyFault(err):
 		advice = "the proxy failed; check HTTPS_PROXY and NO_PROXY"
 	case strings.Contains(text, "x509: "):
-		advice = "the registry's certificate is not trusted; pass its authority with --ca-file"
+		advice = "the registry's certificate is not trusted; pass its authority with --ca-file, or to the controller with --ca-configmap"
 	case strings.Contains(text, "HTTP response to HTTPS client"):
 		advice = "the registry speaks plain HTTP; allow that with --use-http"
 	default:

@@ -55,6 +55,11 @@ func Objects(ctx context.Context, p plan.Planner, r *revision.Revision, stale fu
 	if err != nil {
 		return err
 	}
+	for _, ref := range r.Displaced {
+		if err := Prune(ctx, p, r, ref); err != nil {
+			return fmt.Errorf("%s: %w", ref, err)
+		}
+	}
 	var csv types.UID
 	var crds []kube.Ref
 	for _, o := range rendered.Objects {
@@ -165,7 +170,7 @@ func Prune(ctx context.Context, p plan.Planner, r *revision.Revision, ref kube.R
 		return err
 	}
 	live, err := kube.Get(ctx, p.Client, ref)
-	if meta.IsNoMatchError(err) || err == nil && (live == nil || !labelledFor(live, r.Owner)) {
+	if meta.IsNoMatchError(err) || err == nil && (live == nil || !labelledFor(live, r.Owner) && !plan.LeftByOLM(live, r.Owner.Namespace)) {
 		return nil
 	} else if err != nil {
 		return err

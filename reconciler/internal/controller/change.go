@@ -21,7 +21,7 @@ import (
 func (p *pass) change(ctx context.Context) (err error) {
 	name := engine.NameOf(p.sub)
 	group, pending := p.survey.Pending(name)
-	if _, outdated := p.Outdated(p.survey, p.sub, p.Store.Latest(p.owner)); !pending && outdated == "" {
+	if _, outdated := p.Outdated(p.survey, p.sub, p.Store.Latest(p.owner)); !pending && outdated == "" && !p.survey.Inherits(name) {
 		return nil
 	}
 	// Fetching can be slow, so it is done before others are made to wait.
@@ -40,6 +40,13 @@ func (p *pass) change(ctx context.Context) (err error) {
 		return err
 	}
 	p.survey, p.sub = fresh, fresh.Subscription(name)
+	if p.survey.Inherits(name) && !p.sub.Spec.Paused {
+		takeover, err := p.PlanTakeover(ctx, p.survey, p.sub)
+		if err != nil {
+			return err
+		}
+		return p.record(ctx, takeover)
+	}
 	if err := p.carryOutGroup(ctx); err != nil {
 		return err
 	}

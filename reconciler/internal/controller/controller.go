@@ -92,7 +92,7 @@ func Add(ctx context.Context, m manager.Manager, e *engine.Engine, healthTimeout
 			return err
 		}
 	}
-	return nil
+	return addGroups(m, e)
 }
 
 // on calls react for each event, with the object and whether it still exists.

@@ -131,8 +131,14 @@ func (c *Controller) complete(ctx context.Context, r *revision.Revision) error {
 	if err := c.Client.Get(ctx, client.ObjectKey{Namespace: r.InstallPlan.Namespace, Name: r.InstallPlan.Name}, &installPlan); err != nil {
 		return client.IgnoreNotFound(err)
 	}
-	if slices.ContainsFunc(PlansOf(&installPlan), func(p plan.Plan) bool { return !c.isApplied(kube.Owner{Namespace: p.Namespace, Package: p.Package}) }) {
-		return nil
+	for _, p := range PlansOf(&installPlan) {
+		// After a restart, one plan may have been applied before the next is even recorded.
+		owner := kube.Owner{Namespace: p.Namespace, Package: p.Package}
+		if !c.isApplied(owner) || !slices.ContainsFunc(c.Store.All(owner), func(other *revision.Revision) bool {
+			return other.InstallPlan != nil && other.InstallPlan.UID == installPlan.UID
+		}) {
+			return nil
+		}
 	}
 	return c.setPhase(ctx, &installPlan, olm.InstallPlanPhaseComplete)
 }

@@ -63,7 +63,7 @@ func (p *pass) report(ctx context.Context, errChange error) error {
 	status, c := &updated.Status, conditions{&updated.Status.Conditions, p.sub.Generation}
 	choice, failure := p.survey.Outcome(engine.NameOf(p.sub))
 	p.describeProgress(status, choice)
-	describeChoice(c, cmp.Or(choice, &resolver.Choice{}))
+	describeChoice(c, cmp.Or(choice, &resolver.Choice{}), p.survey.Hold(engine.NameOf(p.sub)))
 	c.flag(v1alpha1.BundleUnpackFailed, "BundleUnpackFailed", errorText(p.errFetch))
 	c.flag(v1alpha1.InstallPlanFailed, "Blocked", cmp.Or(strings.Join(p.blockers, "\n"), errorText(errChange)))
 	c.flag(v1alpha1.InstallPlanPending, string(olm.InstallPlanPhaseRequiresApproval), p.approvalMessage())
@@ -111,7 +111,10 @@ func (p *pass) describeProgress(status *v1alpha1.SubscriptionStatus, choice *res
 	r := p.revision
 	status.State, status.CurrentCSV, status.UpgradePath, status.InstallPlanRef = "", "", nil, p.awaiting
 	if r == nil {
-		status.InstalledCSV, status.Revision, status.HealthyRevision = "", 0, 0
+		// What OLM recorded is the only link to what it installed.
+		if status.Revision, status.HealthyRevision = 0, 0; !p.survey.Inherits(engine.NameOf(p.sub)) {
+			status.InstalledCSV = ""
+		}
 	} else {
 		status.CurrentCSV, status.InstallPlanRef = r.Bundle.Name, cmp.Or(p.awaiting, r.InstallPlan)
 		if status.State = olm.SubscriptionStateUpgradePending; p.waitingFor == "" && p.errApply == nil {
@@ -131,7 +134,7 @@ func (p *pass) describeProgress(status *v1alpha1.SubscriptionStatus, choice *res
 	}
 }
 
-func describeChoice(c conditions, choice *resolver.Choice) {
+func describeChoice(c conditions, choice *resolver.Choice, hold string) {
 	var all []string
 	for level, message := range []string{choice.Deprecations.Package, choice.Deprecations.Channel, choice.Deprecations.Bundle} {
 		if c.flag([]string{"Package", "Channel", "Bundle"}[level]+v1alpha1.Deprecated, v1alpha1.Deprecated, message); message != "" {
@@ -139,6 +142,10 @@ func describeChoice(c conditions, choice *resolver.Choice) {
 		}
 	}
 	c.flag(v1alpha1.Deprecated, v1alpha1.Deprecated, strings.Join(all, "; "))
+	if hold != "" {
+		c.flag(v1alpha1.UpgradeHeld, "Held", hold)
+		return
+	}
 	held := resolver.Choice{Available: choice.Available, PassedOver: choice.PassedOver, HeldBack: choice.HeldBack}
 	c.flag(v1alpha1.UpgradeHeld, "NewerVersionExists", strings.Join(held.Notes(), "\n"))
 }

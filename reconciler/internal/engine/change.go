@@ -202,7 +202,7 @@ func (e *Engine) serves(s *Survey, gvk schema.GroupVersionKind) bool {
 func successor(r *revision.Revision, reason string) *revision.Revision {
 	return &revision.Revision{
 		Owner: r.Owner, Time: time.Now(), Reason: reason, Bundle: r.Bundle, Catalog: r.Catalog, Channel: r.Channel,
-		Settings: r.Settings, Templates: r.Templates, Avoid: r.Avoid,
+		Settings: r.Settings, Templates: r.Templates, Avoid: r.Avoid, Inherited: r.Inherited,
 	}
 }
 

@@ -48,6 +48,16 @@ func (e *Engine) readGroups(ctx context.Context, overlay []olmv1.OperatorGroup) 
 	return groups, nil
 }
 
+// Targets returns an OperatorGroup's namespaces as its status has them, with "" for all.
+func (e *Engine) Targets(ctx context.Context, og olmv1.OperatorGroup) ([]string, error) {
+	var g group
+	err := e.findTargets(ctx, og, &g)
+	if g.Targets == nil && g.Fault == "" {
+		return []string{metav1.NamespaceAll}, err
+	}
+	return g.Targets, err
+}
+
 func (e *Engine) findTargets(ctx context.Context, og olmv1.OperatorGroup, g *group) error {
 	if targets := og.Spec.TargetNamespaces; len(targets) > 0 {
 		if !slices.Contains(targets, metav1.NamespaceAll) {
@@ -60,7 +70,7 @@ func (e *Engine) findTargets(ctx context.Context, og olmv1.OperatorGroup, g *gro
 		g.Fault = fmt.Sprintf("the selector of OperatorGroup %s is invalid (%v)", og.Name, err)
 	}
 	if err != nil || og.Spec.Selector == nil || selector.Empty() {
-		return nil //nolint:nilerr // The fault is the group's, and is reported as that.
+		return nil
 	}
 	namespaces := kube.MetadataList(corev1.SchemeGroupVersion.WithKind("Namespace"))
 	err = e.Cache.List(ctx, namespaces, client.MatchingLabelsSelector{Selector: selector})

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	olmv1 "github.com/operator-framework/api/pkg/operators/v1"
+	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	olmv2 "github.com/operator-framework/api/pkg/operators/v2"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	catalogclient "github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/client/resolver"
@@ -45,9 +47,11 @@ type Question struct {
 type Survey struct {
 	Question
 	resolver.Result
-	Facts  *Facts
-	groups map[string]group
-	key    string
+	Facts     *Facts
+	groups    map[string]group
+	inherited map[resolver.Name]*unstructured.Unstructured
+	holds     map[resolver.Name]string
+	key       string
 }
 
 // NameOf returns an object's name as the resolver has it.
@@ -67,17 +71,22 @@ func Subscribe(s *v1alpha1.Subscription) resolver.Subscription {
 
 // Survey resolves, unless nothing that bears on the answer has changed since it last did.
 func (e *Engine) Survey(ctx context.Context, q Question) (*Survey, error) {
-	s := &Survey{Question: q}
+	s := &Survey{Question: q, holds: map[resolver.Name]string{}}
 	var conditions olmv2.OperatorConditionList
-	var errFacts, errGroups error
+	var errFacts, errGroups, errInherited error
 	s.Facts, errFacts = e.Facts(ctx)
 	s.groups, errGroups = e.readGroups(ctx, q.OperatorGroups)
-	if err := cmp.Or(errFacts, errGroups, List(ctx, e.Cache, &conditions)); err != nil {
+	s.inherited, errInherited = e.findInherited(ctx, q.Subscriptions)
+	if err := cmp.Or(errFacts, errGroups, errInherited, List(ctx, e.Cache, &conditions)); err != nil {
 		return nil, err
 	}
 	request := resolver.Request{GlobalNamespace: kube.Namespace, Cluster: s.Facts.Cluster}
 	for i := range q.Subscriptions {
 		request.Subscriptions = append(request.Subscriptions, e.subscribe(s, &q.Subscriptions[i], conditions.Items))
+		s.holds[request.Subscriptions[i].Name] = request.Subscriptions[i].Hold
+		if csv := s.inherited[NameOf(&q.Subscriptions[i])]; csv != nil {
+			request.Installed = append(request.Installed, Running(kube.As[olm.ClusterServiceVersion](csv), q.Subscriptions[i].Spec.Package))
+		}
 	}
 	for name, g := range s.groups {
 		request.Namespaces = append(request.Namespaces, g.namespace(name))
@@ -119,6 +128,8 @@ func (e *Engine) subscribe(s *Survey, sub *v1alpha1.Subscription, conditions []o
 	switch subscription.Hold = s.groups[sub.Namespace].Fault; {
 	case sub.Spec.Paused:
 		subscription.Hold = "it is paused"
+	case s.Inherits(subscription.Name):
+		subscription.Hold = "it is being taken over from OLM"
 	case r == nil || subscription.Hold != "":
 	case r.Holds(sub):
 		subscription.Hold = "it was rolled back, and its spec has not changed since"
@@ -146,6 +157,9 @@ func refusal(r *revision.Revision, conditions []olmv2.OperatorCondition) string 
 	}
 	return ""
 }
+
+// Hold says why a Subscription stays as it is whatever its catalog offers, if it does.
+func (s *Survey) Hold(name resolver.Name) string { return s.holds[name] }
 
 // Subscription returns the one of that name, or nil.
 func (s *Survey) Subscription(name resolver.Name) *v1alpha1.Subscription {

@@ -79,7 +79,7 @@ func (p Planner) Make(ctx context.Context, next *revision.Revision, b *catalog.B
 	if err := m.compareAll(ctx, rendered.Objects, plan); err != nil {
 		return nil, err
 	}
-	if err := m.findObsolete(ctx, plan); err != nil {
+	if err := cmp.Or(m.findObsolete(ctx, plan), m.dropLeftovers(ctx, plan)); err != nil {
 		return nil, err
 	}
 	drastic := slices.DeleteFunc(slices.Clone(plan.Steps), func(s Step) bool { return s.Action != Replace && s.Action != Adopt && s.Action != Delete })

@@ -43,6 +43,8 @@ func (m *making) claim(ref kube.Ref, live *unstructured.Unstructured) (action Ac
 		return Create, ""
 	case m.previous.Claims(ref), ref.Kind == kube.CRD && (other != nil || live.GetLabels()[kube.ManagedLabel] != ""):
 		return Update, ""
+	case m.previous != nil && m.previous.Inherited && LeftByOLM(live, m.next.Owner.Namespace):
+		return Adopt, ""
 	case !m.adopt:
 		return Update, fmt.Sprintf("%s exists, and %s; to take it over, run chandler import %s, or set spec.adopt", ref, madeBy(live), m.next.Owner.Package)
 	case ref.Namespace != "" && ref.Namespace != m.next.Owner.Namespace && !slices.Contains(m.next.Settings.Targets, ref.Namespace):
@@ -58,7 +60,7 @@ func madeBy(live *unstructured.Unstructured) string {
 	switch release := live.GetAnnotations()["meta.helm.sh/release-name"]; {
 	case release != "":
 		return "belongs to the Helm release " + release
-	case live.GetLabels()["olm.managed"] != "":
+	case live.GetLabels()[olmManagedLabel] != "":
 		return "belongs to OLM"
 	case len(live.GetManagedFields()) > 0:
 		return "was made by " + live.GetManagedFields()[0].Manager
@@ -110,6 +112,10 @@ func (m *making) keepAdoptedPods(ctx context.Context, b *catalog.Bundle) error {
 		result, err := kube.Apply(ctx, m.actor, o, FieldManager(m.next, ref), client.DryRunAll)
 		running := kube.As[appsv1.Deployment](live).Spec.Template
 		if err == nil && equality.Semantic.DeepEqual(running, kube.As[appsv1.Deployment](result).Spec.Template) && watchesTargets(running, m.next.Settings.Targets) {
+			// A pod that serves OLM's certificate has to start again with the service CA's.
+			if running.Annotations[olmCAAnnotation] != "" {
+				running.Annotations[olmCAAnnotation] = "replaced"
+			}
 			m.next.Templates = maps.Collect(maps.All(m.next.Templates))
 			m.next.Templates[ref.Name] = running
 		}

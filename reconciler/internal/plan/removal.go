@@ -31,8 +31,14 @@ func (p Planner) Uninstall(ctx context.Context, r *revision.Revision, removal Re
 		return plan, err
 	}
 	plan.Blockers = append(p.Dependents(r, nil, removal.With...), users...)
+	var leftovers []kube.Ref
+	if r.Inherited {
+		if leftovers, err = p.leftovers(ctx, r, olmRoles); err != nil {
+			return plan, err
+		}
+	}
 	var resources []Step
-	for _, ref := range slices.Backward(slices.Concat(r.Objects, r.Prune)) {
+	for _, ref := range slices.Backward(slices.Concat(leftovers, r.Objects, r.Prune)) {
 		live, err := p.get(ctx, ref)
 		if err != nil {
 			return plan, err

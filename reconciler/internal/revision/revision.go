@@ -56,6 +56,11 @@ type Revision struct {
 	Skipped []schema.GroupVersionKind `json:"skipped,omitempty"`
 	Notes   []string                  `json:"notes,omitempty"`
 
+	// Inherited marks a bundle that was read from where OLM left it, and so has only
+	// its ClusterServiceVersion and CRDs. Displaced is what of OLM's is to be removed first.
+	Inherited bool       `json:"inherited,omitempty"`
+	Displaced []kube.Ref `json:"displaced,omitempty"`
+
 	// After lists the owners that are to be applied first.
 	After []kube.Owner `json:"after,omitempty"`
 	// Intermediate marks a hop that must have its chance to run before the next.

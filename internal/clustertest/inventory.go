@@ -1,0 +1,82 @@
+package clustertest
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
+
+	"github.com/chandler-dev/chandler/reconciler"
+)
+
+// An Inventory holds the state of every object, by a name such as "Deployment shop/ledger".
+type Inventory map[string]state
+
+type state struct{ uid, content string }
+
+// bookkeeping is what Kubernetes keeps for itself as other objects come and go.
+var bookkeeping = []string{"Event", "Lease", "IPAddress", "ComponentStatus", "Endpoints", "EndpointSlice", "APIService"}
+
+// Inventory lists all that the API server has, but for some kinds.
+func (c Cluster) Inventory(except ...string) Inventory {
+	kinds, err := discovery.NewDiscoveryClientForConfig(c.Config)
+	c.Check(err)
+	// An aggregated API with no pod behind it has nothing to list.
+	groups, _ := kinds.ServerPreferredResources()
+	inventory := Inventory{}
+	for _, group := range discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list"}}, groups) {
+		for _, resource := range group.APIResources {
+			if slices.Contains(bookkeeping, resource.Kind) || slices.Contains(except, resource.Kind) {
+				continue
+			}
+			list := &metav1.PartialObjectMetadataList{}
+			list.SetGroupVersionKind(schema.FromAPIVersionAndKind(group.GroupVersion, resource.Kind+"List"))
+			c.Check(c.Client.List(c.ctx(), list))
+			for _, o := range list.Items {
+				content := o.ResourceVersion
+				if o.Generation > 0 {
+					content = fmt.Sprint(o.Generation, o.Labels, o.Annotations, len(o.OwnerReferences))
+				}
+				inventory[resource.Kind+" "+strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")] = state{string(o.UID), content}
+			}
+		}
+	}
+	return inventory
+}
+
+// Changes lists what has happened since, in the words of a plan, as in "create Deployment shop/ledger".
+func (before Inventory) Changes(after Inventory) (changes []string) {
+	for name, now := range after {
+		switch then, existed := before[name]; {
+		case !existed:
+			changes = append(changes, "create "+name)
+		case then.uid != now.uid:
+			changes = append(changes, "replace "+name)
+		case then != now:
+			changes = append(changes, "update "+name)
+		}
+	}
+	for name := range before {
+		if _, exists := after[name]; !exists {
+			changes = append(changes, "delete "+name)
+		}
+	}
+	slices.Sort(changes)
+	return changes
+}
+
+// Planned lists the changes that a preview promises, as [Inventory.Changes] would.
+func Planned(preview reconciler.Preview) (changes []string) {
+	for _, p := range preview.Plans {
+		for _, step := range p.Steps {
+			if step.Action != "unchanged" {
+				changes = append(changes, string(step.Action)+" "+step.Ref.String())
+			}
+		}
+	}
+	slices.Sort(changes)
+	return changes
+}

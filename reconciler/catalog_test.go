@@ -1,0 +1,108 @@
+package reconciler_test
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/chandler-dev/chandler/indexbuilder"
+	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/clustertest"
+	"github.com/chandler-dev/chandler/internal/registrytest"
+	"github.com/chandler-dev/chandler/internal/servertest"
+	"github.com/chandler-dev/chandler/reconciler"
+)
+
+func TestCatalogSources(t *testing.T) {
+	scenarios(t, reconciler.Options{Registry: reconciler.Registry{PlainHTTP: true}}, map[string]func(*tenant){
+		"odd": reportsOddSources, "clash": namesClashingPackages, "upstream": installsFromOpm, "private": pullsWithItsSecret,
+	})
+}
+
+func reportsOddSources(t *tenant) {
+	address := servertest.Serve(t, catalogtest.Parse("odd/stable 1.0.0")).Address
+	t.AddCatalog("no-strategy", fmt.Sprintf("address: %q, updateStrategy: {}", address))
+	t.AddCatalog("daily", fmt.Sprintf("address: %q, updateStrategy: {registryPoll: {interval: 1d}}", address))
+	t.Apply("{apiVersion: operators.coreos.com/v1alpha1, kind: CatalogSource, metadata: {name: old}, spec: {sourceType: configmap, configMap: old}}")
+	t.Await("catalogsource/no-strategy", "{.status.connectionState.lastObservedState} "+ready, "^READY True")
+	t.Await("catalogsource/daily", "{.status.reason} {.status.message}", `^InvalidIntervalError .*"1d"`)
+	t.Await("catalogsource/old", ready, "^False Unsupported .*chandler build")
+}
+
+func namesClashingPackages(t *tenant) {
+	t.serve(catalogtest.Parse("twin/stable 1.0.0"))
+	t.Await("packagemanifests/", names, "^twin$")
+	t.AddCatalog("later", fmt.Sprintf("address: %q", t.server.Address))
+	t.Await("packagemanifests/", names, "^twin twin.later$")
+	t.Delete("catalogsource/later")
+	t.Await("packagemanifests/", names, "^twin$")
+}
+
+func installsFromOpm(t *tenant) {
+	opm := servertest.Upstream(t, build(t, catalogtest.Tree(t, operator{Package: "classic", Version: "1.0.0", Files: files{"manifests/a.yaml": configMap("inline", "")}})))
+	t.Subscribe("classic", t.AddCatalog("opm", fmt.Sprintf("address: %q", opm.Address)), "")
+	t.AwaitReady("classic", "1.0.0")
+	t.Expect("configmaps/", names, "inline")
+}
+
+func pullsWithItsSecret(t *tenant) {
+	const password = "s3cret"
+	registry, options := registrytest.Start(t, registrytest.Options{}), indexbuilder.Options{Registry: indexbuilder.Registry{PlainHTTP: true}, PushBundles: true}
+	options.BundleImage = registry.Host + "/{{.Package}}:{{.Version}}"
+	result, err := indexbuilder.Load(t.Context(), []string{catalogtest.Tree(t, operator{Package: "pulled", Version: "1.0.0"})}, options)
+	t.Check(err)
+	registry.Break(func(w http.ResponseWriter, r *http.Request, registry http.Handler) {
+		if _, given, _ := r.BasicAuth(); given == password {
+			registry.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+		w.WriteHeader(http.StatusUnauthorized)
+	})
+	login := func(password string) {
+		config := fmt.Sprintf(`{"auths": {%q: {"username": "a", "password": %q}}}`, registry.Host, password)
+		t.Apply("{apiVersion: v1, kind: Secret, metadata: {name: pull}, data: {.dockerconfigjson: %s}}", base64.StdEncoding.EncodeToString([]byte(config)))
+	}
+	login("mistaken")
+	t.Subscribe("pulled", t.AddCatalog("private", fmt.Sprintf("address: %q, secrets: [pull]", servertest.Serve(t, result.Catalog).Address)), "")
+	t.Await("subscription/pulled", ready, "^False BundleUnpackFailed .*401.*pull Secret")
+	if status := t.Get("subscription/pulled", "{.status}"); strings.Contains(status, "mistaken") {
+		t.Errorf("the password is in %s", status)
+	}
+	login(password)
+	t.AwaitReady("pulled", "1.0.0")
+}
+
+func TestUnchangedPollsWriteNothing(t *testing.T) {
+	cluster, _ := clustertest.Start(t)
+	cluster.ReportRollouts()
+	var lastWrite atomic.Pointer[string]
+	cluster.RunController(reconciler.Options{}, func(r *http.Request) error {
+		lastWrite.Store(new(r.Method + " " + r.URL.Path))
+		return nil
+	})
+	server := servertest.Serve(t, build(t, "../examples/bundles"))
+	cluster.Subscribe("greeter", cluster.AddCatalog("examples", fmt.Sprintf("address: %q, updateStrategy: {registryPoll: {interval: 100ms}}", server.Address)), "")
+	cluster.AwaitReady("greeter", "1.0.0")
+	cluster.Await("packagemanifests/", names, "task-runner")
+	tenPolls := func() *string {
+		lastWrite.Store(nil)
+		for target := server.Calls.Load() + 10; server.Calls.Load() < target; {
+			cluster.UID("subscription/greeter")
+		}
+		return lastWrite.Load()
+	}
+	// The install's last writes, such as its events, may still be on their way.
+	cluster.Eventually(func() error {
+		if write := tenPolls(); write != nil {
+			return fmt.Errorf("it goes on writing: %s", *write)
+		}
+		return nil
+	})
+	if write := tenPolls(); write != nil {
+		t.Error(*write)
+	}
+}

@@ -1,0 +1,98 @@
+package reconciler_test
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chandler-dev/chandler/internal/clustertest"
+	"github.com/chandler-dev/chandler/reconciler"
+)
+
+// growing returns two versions of an operator. The second drops one object, and gains another and a dependency.
+func growing() (first, second, dependency operator) {
+	first = operator{Package: "growing", Version: "1.0.0", Files: files{"manifests/a.yaml": configMap("old", ""), "manifests/crd.yaml": crd("growing", "v1")}}
+	second = next(first, "2.0.0")
+	second.Files = needing("soil", ">=1.0.0")
+	second.Files["manifests/a.yaml"], second.Files["manifests/crd.yaml"] = configMap("new", ""), crd("growing", "v1", "v2")
+	return first, second, operator{Package: "soil", Version: "1.0.0"}
+}
+
+func (t *tenant) awaitGrown() {
+	t.Helper()
+	t.AwaitReady("growing", "2.0.0")
+	t.Await("clusterserviceversions/", "{.items[*].metadata.name} {.items[*].status.phase}", "^growing.v2.0.0 soil.v1.0.0 Succeeded Succeeded$")
+	t.Await("configmaps/", names, "^new$")
+	t.Await("installplans/", "{.items[*].status.phase}", "^Complete Complete$")
+	t.Expect("subscriptions/", "{.items[*].spec.name}", "^growing soil$")
+	expect(t, fmt.Sprint(t.history("growing"), t.history("soil")), `^\[1.0.0 2.0.0\] \[1.0.0\]$`)
+}
+
+// Each controller is killed before it can make a second change, so a new one takes over after every step.
+func TestUpgradeSurvivesBeingKilledAtEachStep(t *testing.T) {
+	cluster, _ := clustertest.Start(t)
+	cluster.ReportRollouts()
+	tenant := &tenant{Cluster: cluster.In("shop")}
+	first, second, dependency := growing()
+	stop := cluster.RunController(reconciler.Options{}, nil)
+	tenant.install(first, "")
+	tenant.Await("installplans/", "{.items[*].status.phase}", "^Complete$")
+	stop()
+	tenant.publish(first, second, dependency)
+
+	var made sync.Map
+	lives := 0
+	for ; lives < 100 && !strings.HasPrefix(tenant.Get("configmap/old", "{.kind}"), clustertest.Absent); lives++ {
+		var dead atomic.Bool
+		died := make(chan struct{})
+		stop := cluster.RunController(reconciler.Options{}, func(r *http.Request) error {
+			if dead.Load() {
+				return errors.New("killed")
+			}
+			// A successor repeats some writes, which change nothing, on its way to the next step.
+			step := r.Method + r.URL.Path
+			if r.Method == http.MethodPost {
+				step += fmt.Sprint(r.ContentLength / 16)
+			}
+			if _, repeated := made.LoadOrStore(step, true); !repeated && !strings.Contains(step, "/events") && dead.CompareAndSwap(false, true) {
+				defer time.AfterFunc(100*time.Millisecond, func() { close(died) })
+			}
+			return nil
+		})
+		select {
+		case <-died:
+		case <-time.After(5 * time.Second):
+		}
+		stop()
+	}
+	cluster.RunController(reconciler.Options{}, nil)
+	if tenant.awaitGrown(); lives < 15 {
+		t.Errorf("the upgrade took only %d controllers", lives)
+	}
+}
+
+func TestUpgradeSurvivesAnAPIServerRestart(t *testing.T) {
+	cluster, plane := clustertest.Start(t)
+	cluster.ReportRollouts()
+	tenant := &tenant{Cluster: cluster.In("shop")}
+	halfway, restarted := make(chan struct{}), make(chan struct{})
+	pause := sync.OnceFunc(func() { close(halfway); <-restarted })
+	cluster.RunController(reconciler.Options{}, func(r *http.Request) error {
+		if strings.HasSuffix(r.URL.Path, "configmaps/new") {
+			pause()
+		}
+		return nil
+	})
+	first, second, dependency := growing()
+	tenant.install(first, "")
+	tenant.publish(first, second, dependency)
+	<-halfway
+	time.AfterFunc(500*time.Millisecond, func() { close(restarted) })
+	tenant.Check(plane.Restart())
+	tenant.awaitGrown()
+}

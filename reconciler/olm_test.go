@@ -1,0 +1,97 @@
+package reconciler_test
+
+import (
+	"context"
+	"os"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	catalogclient "github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/internal/clustertest"
+	"github.com/chandler-dev/chandler/internal/controlplane"
+	"github.com/chandler-dev/chandler/internal/servertest"
+	"github.com/chandler-dev/chandler/reconciler"
+)
+
+const olmOperator = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: olm-operator, namespace: olm, labels: {app: olm-operator}},
+  spec: {replicas: %d, selector: {matchLabels: {app: olm}}, template: {metadata: {labels: {app: olm}}, spec: {containers: [{name: olm, image: olm}]}}}}`
+
+func TestMovingFromOLM(t *testing.T) {
+	cluster, _ := clustertest.Start(t)
+	cluster.ReportRollouts()
+	tenant := &tenant{Cluster: cluster.In("shop")}
+	cluster.In("elsewhere")
+	// The catalog no longer has the version that runs.
+	tenant.publish(operator{Package: "legacy", Version: "2.0.0", Replaces: "1.0.0", Files: files{"manifests/a.yaml": configMap("settings", "new"), "manifests/crd.yaml": crd("legacy", "v1")}})
+	left, err := os.ReadFile("testdata/left-by-olm.yaml")
+	tenant.Check(err)
+	asOLM := tenant.Cluster
+	asOLM.Client = renamedManager{tenant.Client, "olm"}
+	asOLM.Apply(crd("legacy", "v1") + "\n---\n" + string(left))
+	tenant.Apply(olmOperator, 1)
+	tenant.subscribe("legacy", "installPlanApproval: Manual")
+	tenant.Patch("subscription/legacy", `{"status": {"installedCSV": "legacy.v1.0.0", "lastUpdated": "2026-01-01T00:00:00Z", "conditions": [{"type": "BundleUnpacking", "status": "False"}]}}`)
+	const identity = "{.metadata.uid} {.spec.template}"
+	before := tenant.Get("deployment/legacy", identity)
+
+	expect(t, reconciler.Run(t.Context(), cluster.Config, reconciler.Options{}), "OLM is running, as Deployment olm/olm-operator")
+	_, preview := tenant.plan(clustertest.Subscription("legacy", tenant.catalog, "installPlanApproval: Manual"))
+	expect(t, clustertest.Planned(preview), "adopt Deployment shop/legacy", "delete APIService v1.packages", "delete ClusterRole aggregate-olm-edit",
+		"delete ClusterServiceVersion elsewhere/legacy.v1.0.0", "delete ClusterServiceVersion olm/packageserver")
+
+	tenant.Apply(olmOperator, 0)
+	tenant.Await("olm/deployment/olm-operator", "{.status.observedGeneration}", "2")
+	cluster.RunController(reconciler.Options{}, nil)
+	tenant.AwaitReady("legacy", "1.0.0")
+	if after := tenant.Get("deployment/legacy", identity); after != before {
+		t.Errorf("the Deployment went from %s to %s", before, after)
+	}
+	for _, gone := range []string{"clusterrole/aggregate-olm-edit", "olm/clusterserviceversion/packageserver", "elsewhere/clusterserviceversion/legacy.v1.0.0"} {
+		tenant.AwaitGone(gone)
+	}
+	tenant.Await("packagemanifests/", names, "legacy")
+	tenant.Expect("clusterrole/legacy.v1.0.0-generated", "{.rules}", "configmaps")
+
+	tenant.Check(tenant.waiting("legacy").Approve(t.Context()))
+	tenant.AwaitReady("legacy", "2.0.0")
+	tenant.Expect("configmap/settings", "{.data.key}", "new")
+	tenant.AwaitGone("clusterrole/legacy.v1.0.0-generated")
+	tenant.AwaitGone("clusterserviceversion/legacy.v1.0.0")
+	tenant.Expect("clusterrole/unrelated", "{.kind}", "ClusterRole")
+}
+
+func TestPlanBeforeChandlerIsInstalled(t *testing.T) {
+	plane, err := controlplane.Start(os.Stderr)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cluster := clustertest.Connect(t, plane.Config)
+	defer func() { cluster.Check(plane.Stop()) }()
+	examples, err := catalogclient.Dial(servertest.Serve(t, build(t, "../examples/bundles")).Address)
+	cluster.Check(err)
+	defer examples.Close()
+	commands, err := reconciler.Connect(t.Context(), plane.Config, reconciler.ClusterOptions{Catalogs: map[string]*catalogclient.Client{"examples": examples}})
+	cluster.Check(err)
+	declared := &reconciler.Declared{}
+	cluster.Check(declared.Read("input.yaml", []byte(clustertest.Subscription("greeter", "olm/examples", "")), "operators").Err())
+
+	preview, err := commands.Plan(t.Context(), declared)
+	cluster.Check(err)
+	expect(t, preview.Blocked(), "false")
+	expect(t, strings.Join(clustertest.Planned(preview), "\n"), "create Deployment operators/greeter", "create CustomResourceDefinition phrases")
+	cluster.Expect("customresourcedefinitions/", names, "^$")
+	expect(t, commands.Apply(t.Context(), declared, preview, quietly), "install it with chandler manifests")
+}
+
+// A renamedManager applies under another field manager's name.
+type renamedManager struct {
+	client.Client
+	name string
+}
+
+func (r renamedManager) Apply(ctx context.Context, o runtime.ApplyConfiguration, options ...client.ApplyOption) error {
+	return r.Client.Apply(ctx, o, append(options, client.FieldOwner(r.name))...)
+}

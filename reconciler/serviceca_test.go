@@ -1,0 +1,79 @@
+package reconciler_test
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/chandler-dev/chandler/internal/clustertest"
+	"github.com/chandler-dev/chandler/reconciler"
+)
+
+const (
+	askingService = `{apiVersion: v1, kind: Service, metadata: {name: %s, annotations: {service.beta.openshift.io/serving-cert-secret-name: %s}}, spec: {ports: [{port: 443}]}}`
+	askingTrust   = `{apiVersion: v1, kind: ConfigMap, metadata: {name: trust, annotations: {service.beta.openshift.io/inject-cabundle: "true"}}, data: {mine: kept}}`
+	bundleField   = `{.data.service-ca\.crt}`
+)
+
+func leafOf(c clustertest.Cluster, secret string) *x509.Certificate {
+	var data struct {
+		Certificate []byte `json:"tls.crt"`
+		Key         []byte `json:"tls.key"`
+	}
+	c.Check(json.Unmarshal([]byte(c.Get(secret, "{.data}")), &data))
+	pair, err := tls.X509KeyPair(data.Certificate, data.Key)
+	c.Check(err)
+	return pair.Leaf
+}
+
+func verify(leaf *x509.Certificate, bundle, name string, usage x509.ExtKeyUsage) error {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(bundle))
+	_, err := leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: name, KeyUsages: []x509.ExtKeyUsage{usage}})
+	return err
+}
+
+func TestServiceCA(t *testing.T) {
+	c, _ := clustertest.Start(t)
+	// It may run where OLM does.
+	c.Apply(olmOperator, 1)
+	stop := c.RunController(reconciler.Options{ServiceCAOnly: true}, nil)
+	c.Apply(askingService+"\n---\n"+askingTrust, "echo", "echo-tls")
+	c.Await("configmap/trust", "{.data.mine} "+bundleField, "^kept -----BEGIN CERTIFICATE")
+	c.Await("service/echo", "{.metadata.annotations}", "serving-cert-signed-by")
+	leaf, bundle := leafOf(c, "secret/echo-tls"), c.Get("configmap/trust", bundleField)
+	expect(t, leaf.DNSNames, `^\[echo.default.svc echo.default.svc.cluster.local\]$`)
+	c.Check(verify(leaf, bundle, "echo.default.svc", x509.ExtKeyUsageServerAuth))
+	expect(t, verify(leaf, bundle, "", x509.ExtKeyUsageClientAuth), "incompatible key usage")
+
+	first := c.UID("secret/echo-tls")
+	c.Delete("secret/echo-tls")
+	if c.Await("secret/echo-tls", "{.metadata.annotations}", "expiry"); c.UID("secret/echo-tls") == first {
+		t.Error("the Secret was not made anew")
+	}
+
+	c.Apply("{apiVersion: v1, kind: Secret, metadata: {name: theirs}, stringData: {a: b}}")
+	for service, secret := range map[string]string{"intruder": "theirs", "neighbour": "echo-tls"} {
+		before := c.Get("secret/"+secret, "{.metadata.resourceVersion}")
+		c.Apply(askingService, service, secret)
+		c.Await("service/"+service, "{.metadata.annotations}", "was not made for this Service")
+		c.Expect("secret/"+secret, "{.metadata.resourceVersion}", "^"+before+"$")
+	}
+	c.Await("events/", "{.items[*].reason}", "CertificateRefused")
+	stop()
+
+	// With a life of seconds, it rotates while the test watches. The overlap is checked in the package's own test.
+	c.Delete("olm/secret/chandler-service-ca")
+	c.RunController(reconciler.Options{ServiceCAOnly: true, CALifetime: 8 * time.Second}, nil)
+	signers := map[string]bool{leaf.Issuer.CommonName: true}
+	c.Eventually(func() error {
+		leaf = leafOf(c, "secret/echo-tls")
+		if signers[leaf.Issuer.CommonName] = true; len(signers) < 3 {
+			return fmt.Errorf("the only signers have been %v", signers)
+		}
+		return verify(leaf, c.Get("configmap/trust", bundleField), "", x509.ExtKeyUsageServerAuth)
+	})
+}

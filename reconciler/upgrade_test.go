@@ -1,0 +1,139 @@
+package reconciler_test
+
+import (
+	"testing"
+
+	"github.com/chandler-dev/chandler/internal/clustertest"
+	"github.com/chandler-dev/chandler/reconciler"
+)
+
+func TestUpgrade(t *testing.T) {
+	scenarios(t, reconciler.Options{}, map[string]func(*tenant){
+		"hops": upgradesHopByHopToItsPin, "manual": waitsForApprovalAlone, "inherited": dependencyInheritsManual, "selector": replacesWhatIsImmutable,
+		"crds": protectsStoredObjects, "superseded": supersedesAFailedVersion, "refusing": respectsTheOperatorsRefusal,
+	})
+}
+
+func upgradesHopByHopToItsPin(t *tenant) {
+	first := operator{Package: "hopper", Version: "1.0.0", Files: files{"manifests/a.yaml": configMap("dropped", ""), "manifests/crd.yaml": crd("hopper", "v1")}}
+	second := operator{Package: "hopper", Version: "1.1.0", Replaces: "1.0.0"}
+	t.install(first, "")
+	account := t.UID("serviceaccount/hopper")
+	// An exact version counts as approval.
+	t.subscribe("hopper", "version: 1.2.0, installPlanApproval: Manual")
+	t.Await("subscription/hopper", ready, "^False ResolutionFailed")
+	t.publish(first, second, next(second, "1.2.0"), next(next(second, "1.2.0"), "2.0.0"))
+	t.AwaitReady("hopper", "1.2.0")
+	expect(t, t.history("hopper"), `^\[1.0.0 1.1.0 1.2.0\]$`)
+	t.Expect("subscription/hopper", clustertest.Condition("UpgradeHeld"), "2.0.0 is available")
+	t.Await("clusterserviceversions/", names, "^hopper.v1.2.0$")
+	t.Expect("configmaps/", names, "^$")
+	t.Expect("customresourcedefinition/items.hopper.example.com", "{.spec.group}", "hopper")
+	t.Expect("serviceaccount/hopper", "{.metadata.uid} {.metadata.ownerReferences[*].name}", "^"+account+" hopper.v1.2.0$")
+}
+
+func (t *tenant) waiting(packageName string) *reconciler.Waiting {
+	t.Helper()
+	t.Await("subscription/"+packageName, clustertest.Condition("InstallPlanPending"), "^True")
+	waiting, err := t.commands().Waiting(t.Context(), t.Namespace, packageName)
+	t.Check(err)
+	return waiting
+}
+
+func waitsForApprovalAlone(t *tenant) {
+	widget, gadget := operator{Package: "widget", Version: "1.0.0"}, operator{Package: "gadget", Version: "1.0.0"}
+	t.publish(widget)
+	t.subscribe("widget", "installPlanApproval: Manual")
+	t.Check(t.waiting("widget").Approve(t.Context()))
+	t.AwaitReady("widget", "1.0.0")
+
+	t.publish(widget, next(widget, "2.0.0").Edited("configmaps", "pods"), gadget)
+	shown := t.waiting("widget")
+	expect(t, shown.Plans[0].Steps[0].Kind, "ClusterServiceVersion")
+	t.subscribe("gadget", "")
+	t.AwaitReady("gadget", "1.0.0")
+	t.AwaitReady("widget", "1.0.0")
+
+	// An approval is for the content that was shown, not for a version's name.
+	t.publish(widget, next(widget, "2.0.0").Edited("configmaps", "secrets"), gadget)
+	t.Await("installplans/", `{.items[*].metadata.annotations}`, "new access: get on secrets")
+	expect(t, shown.Approve(t.Context()), "another may have replaced")
+	t.Eventually(func() error {
+		waiting, err := t.commands().Waiting(t.Context(), t.Namespace, "widget")
+		if err != nil {
+			return err
+		}
+		return waiting.Approve(t.Context())
+	})
+	t.AwaitReady("widget", "2.0.0")
+}
+
+func dependencyInheritsManual(t *tenant) {
+	t.publish(operator{Package: "ledger", Version: "1.0.0", Files: needing("queue", ">=1.0.0")}, operator{Package: "queue", Version: "1.0.0"})
+	t.subscribe("ledger", "installPlanApproval: Manual")
+	waiting := t.waiting("ledger")
+	t.Expect("deployments/", names, "^$")
+	t.Check(waiting.Approve(t.Context()))
+	t.AwaitReady("ledger", "1.0.0")
+	t.Expect("subscription/queue-stable-catalog-inherited", "{.spec.installPlanApproval} {.status.installedCSV}", "^Manual")
+	t.Await("installplans/", "{.items[*].status.phase}", "^Complete$")
+}
+
+func replacesWhatIsImmutable(t *tenant) {
+	first := operator{Package: "picky", Version: "1.0.0"}
+	t.install(first, "")
+	t.subscribe("picky", "installPlanApproval: Manual")
+	t.AwaitReady("picky", "1.0.0")
+	t.publish(first, next(first, "2.0.0").Edited("{app: picky}", "{app: picky, tier: control}"))
+	waiting := t.waiting("picky")
+	expect(t, clustertest.Planned(reconciler.Preview{Plans: waiting.Plans}), "replace Deployment selector/picky")
+	t.Check(waiting.Approve(t.Context()))
+	t.AwaitReady("picky", "2.0.0")
+	t.Expect("deployment/picky", "{.spec.selector.matchLabels.tier}", "control")
+}
+
+func protectsStoredObjects(t *tenant) {
+	const definition = "customresourcedefinition/items.strict.example.com"
+	version := func(number, replaces string, versions ...string) operator {
+		return operator{Package: "strict", Version: number, Replaces: replaces, Files: files{"manifests/crd.yaml": crd("strict", versions...)}}
+	}
+	first := version("1.0.0", "", "v1")
+	t.install(first, "")
+	t.Apply("{apiVersion: strict.example.com/v1, kind: Item, metadata: {name: plain}}")
+
+	second := version("2.0.0", "1.0.0", "v1 required: [colour]", "v2")
+	t.publish(first, second, version("3.0.0", "2.0.0", "v2"))
+	t.Await("subscription/strict", ready, "^False Blocked Item crds/plain does not fit .*colour")
+	t.Expect("deployment/strict", image, ":1.0.0")
+	t.Expect(definition, "{.spec.versions[*].name}", "^v1$")
+
+	t.Patch("items.strict.example.com/plain", `{"colour": "red"}`)
+	t.Await("subscription/strict", "{.status.installedCSV} "+ready, "^strict.v2.0.0 False Blocked .*drops the version v1, which is still stored")
+	expect(t, t.rollback("strict"), "stored as v2, which strict.v1.0.0 does not know")
+	t.Patch(definition, `{"status": {"storedVersions": ["v2"]}}`)
+	t.AwaitReady("strict", "3.0.0")
+}
+
+func supersedesAFailedVersion(t *tenant) {
+	broken := operator{Package: "unlucky", Version: "1.0.0", Image: clustertest.NeverStarts}
+	t.publish(broken)
+	t.subscribe("unlucky", "")
+	t.Await("subscription/unlucky", ready, "^False Failed")
+	t.Await("clusterserviceversion/unlucky.v1.0.0", "{.status.phase}", "Failed")
+	t.publish(broken, operator{Package: "unlucky", Version: "1.0.1", Replaces: "1.0.0"})
+	t.AwaitReady("unlucky", "1.0.1")
+}
+
+func respectsTheOperatorsRefusal(t *tenant) {
+	const condition = `[{"type": "Upgradeable", "status": %q, "reason": "Migrating", "message": "half done", "lastTransitionTime": "2026-01-01T00:00:00Z"}]`
+	first := operator{Package: "busy", Version: "1.0.0"}
+	t.install(first, "")
+	t.Patch("operatorcondition/busy.v1.0.0", `{"spec": {"conditions": `+condition+`}}`, "False")
+	t.Await("subscription/busy", clustertest.Condition("UpgradeHeld"), "^True.*half done")
+	t.publish(first, next(first, "2.0.0"), operator{Package: "idle", Version: "1.0.0"})
+	t.subscribe("idle", "")
+	t.AwaitReady("idle", "1.0.0")
+	t.Expect("deployment/busy", image, ":1.0.0")
+	t.Patch("operatorcondition/busy.v1.0.0", `{"spec": {"overrides": `+condition+`}}`, "True")
+	t.AwaitReady("busy", "2.0.0")
+}
