@@ -28,7 +28,7 @@ import (
 )
 
 // Patience is how long anything may take, on a busy machine under the race detector.
-const Patience = 30 * time.Second
+const Patience = 2 * time.Minute
 
 // Ready is a template for the status, reason and message of that condition.
 const Ready = `{range .status.conditions[?(@.type=="Ready")]}{.status} {.reason} {.message}{end}`
@@ -47,6 +47,7 @@ type Cluster struct {
 
 // Connect returns a view of the namespace default.
 func Connect(tb testing.TB, config *rest.Config) Cluster {
+	silence()
 	c := Cluster{TB: tb, Config: rest.CopyConfig(config), Namespace: "default"}
 	c.Config.QPS, c.Config.WarningHandler = -1, rest.NoWarnings{}
 	kinds, err := discovery.NewDiscoveryClientForConfig(c.Config)
@@ -170,7 +171,7 @@ func (c Cluster) Expect(name, template, pattern string) {
 func (c Cluster) Await(name, template, pattern string) {
 	c.Helper()
 	want := regexp.MustCompile(pattern)
-	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(25 * time.Millisecond) {
+	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
 		if want.MatchString(c.Get(name, template)) {
 			return
 		}

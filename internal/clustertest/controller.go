@@ -25,7 +25,6 @@ var silence = sync.OnceFunc(func() {
 // RunController runs the controller in this process, until stop is called or the
 // test ends. If onWrite is set, it sees each write first, and can make it fail.
 func (c Cluster) RunController(options reconciler.Options, onWrite func(*http.Request) error) (stop func()) {
-	silence()
 	config := rest.CopyConfig(c.Config)
 	if onWrite != nil {
 		config.Wrap(transport.WrapperFunc(func(next http.RoundTripper) http.RoundTripper { return interceptor{next, onWrite} }))

@@ -34,6 +34,7 @@ type ControlPlane struct {
 	// Kubeconfig is the path of an administrator's.
 	Kubeconfig  string
 	environment *envtest.Environment
+	dir         string
 }
 
 // Start says on log if it has to fetch anything.
@@ -42,14 +43,19 @@ func Start(log io.Writer) (*ControlPlane, error) {
 	if err := findPrograms(environment, log); err != nil {
 		return nil, err
 	}
-	// With no default route, the API server cannot work out an address by itself.
-	environment.ControlPlane.GetAPIServer().Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
-		Set("service-cluster-ip-range", "10.96.0.0/16").Set("shutdown-watch-termination-grace-period", "1s")
-	config, err := environment.Start()
+	// The directory is ours, so that the keys that clients know outlast a restart.
+	dir, err := os.MkdirTemp("", "chandler-control-plane-")
 	if err != nil {
 		return nil, err
 	}
-	plane := &ControlPlane{Config: config, environment: environment, Kubeconfig: filepath.Join(environment.ControlPlane.APIServer.CertDir, "kubeconfig")}
+	plane, server := &ControlPlane{environment: environment, dir: dir, Kubeconfig: filepath.Join(dir, "kubeconfig")}, environment.ControlPlane.GetAPIServer()
+	server.CertDir = dir
+	// With no default route, the API server cannot work out an address by itself.
+	server.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").
+		Set("service-cluster-ip-range", "10.96.0.0/16").Set("shutdown-watch-termination-grace-period", "1s")
+	if plane.Config, err = environment.Start(); err != nil {
+		return nil, errors.Join(err, os.RemoveAll(dir))
+	}
 	if err := os.WriteFile(plane.Kubeconfig, environment.KubeConfig, 0o600); err != nil {
 		return nil, errors.Join(err, plane.Stop())
 	}
@@ -57,18 +63,12 @@ func Start(log io.Writer) (*ControlPlane, error) {
 }
 
 // Stop ends the programs, and removes their files.
-func (p *ControlPlane) Stop() error { return p.environment.Stop() }
+func (p *ControlPlane) Stop() error { return errors.Join(p.environment.Stop(), os.RemoveAll(p.dir)) }
 
 // Restart stops the API server and starts it again at the same address, on the same data.
 func (p *ControlPlane) Restart() error {
 	server := p.environment.ControlPlane.APIServer
-	certificates, err := os.MkdirTemp("", "chandler-apiserver-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(certificates)
-	// Stopping removes the directory, which holds the keys that clients know.
-	if err := errors.Join(os.CopyFS(certificates, os.DirFS(server.CertDir)), server.Stop(), os.CopyFS(server.CertDir, os.DirFS(certificates))); err != nil {
+	if err := server.Stop(); err != nil {
 		return err
 	}
 	return server.Start()

@@ -1,6 +1,7 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -36,28 +37,46 @@ func PlansOf(installPlan *olm.InstallPlan) (plans []plan.Plan) {
 // covers is true of a part too, since a restart may have come between the recording of one plan and the next.
 func covers(installPlan *olm.InstallPlan, change *engine.Change) bool {
 	plans := PlansOf(installPlan)
-	return !slices.ContainsFunc(change.Plans, func(p *plan.Prepared) bool {
+	return slices.ContainsFunc(change.Subscriptions, func(s *v1alpha1.Subscription) bool {
+		return slices.ContainsFunc(installPlan.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == s.UID })
+	}) && !slices.ContainsFunc(change.Plans, func(p *plan.Prepared) bool {
 		return !slices.ContainsFunc(plans, func(known plan.Plan) bool { return known.Digest == p.Digest })
 	})
 }
 
+// leaderOf returns the Subscription whose namespace holds the InstallPlan: one that a person wrote, and Manual if any is.
+func leaderOf(change *engine.Change) *v1alpha1.Subscription {
+	rank := func(s *v1alpha1.Subscription) (rank int) {
+		if s.Annotations[engine.GeneratedAnnotation] == "" {
+			rank += 2
+		}
+		if s.Spec.InstallPlanApproval == olm.ApprovalManual {
+			rank++
+		}
+		return rank
+	}
+	return slices.MaxFunc(change.Subscriptions, func(a, b *v1alpha1.Subscription) int { return rank(a) - rank(b) })
+}
+
 // submit finds or makes the InstallPlan for a change, and says whether the change may go ahead.
 func (c *Controller) submit(ctx context.Context, change *engine.Change) (_ *corev1.ObjectReference, approved bool, err error) {
-	leader := change.Subscriptions[max(0, slices.IndexFunc(change.Subscriptions, func(s *v1alpha1.Subscription) bool { return s.Spec.InstallPlanApproval == olm.ApprovalManual }))]
+	leader := leaderOf(change)
 	var list olm.InstallPlanList
-	if err := c.Client.List(ctx, &list, client.InNamespace(leader.Namespace), client.MatchingLabels{kube.PackageLabel: leader.Spec.Package}); err != nil {
+	if err := c.Client.List(ctx, &list, client.InNamespace(leader.Namespace), client.HasLabels{kube.PackageLabel}); err != nil {
 		return nil, false, err
 	}
 	var current *olm.InstallPlan
 	slices.SortFunc(list.Items, func(a, b olm.InstallPlan) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
-	for i := range list.Items {
+	for i, kept := 0, 0; i < len(list.Items); i++ {
 		existing := &list.Items[i]
-		ours := slices.ContainsFunc(existing.OwnerReferences, func(owner metav1.OwnerReference) bool { return owner.UID == leader.UID })
 		switch open := existing.Status.Phase != olm.InstallPlanPhaseComplete; {
-		case ours && open && current == nil && covers(existing, change):
+		case open && current == nil && covers(existing, change):
 			current = existing
-		case open && !existing.Spec.Approved, i >= keptPlans-1:
-			err = client.IgnoreNotFound(c.Client.Delete(ctx, existing))
+		case existing.Labels[kube.PackageLabel] != leader.Spec.Package:
+		case open && !existing.Spec.Approved, kept == keptPlans-1:
+			err = cmp.Or(err, client.IgnoreNotFound(c.Client.Delete(ctx, existing)))
+		default:
+			kept++
 		}
 	}
 	if current == nil && err == nil {
