@@ -15,10 +15,12 @@ export CHANDLER_SHARED := $(abspath $(SHARED))
 export CHANDLER_CORPUS ?= $(CACHE)/corpus
 export CHANDLER_FULL := $(FULL)
 
-.PHONY: help build generate lint test test-interop corpus test-corpus bench demo
+BUF ?= go tool -modfile=tools/go.mod buf
+
+.PHONY: help build generate check-generated lint breaking test fuzz test-interop corpus test-corpus bench demo
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/chandler, statically linked on Linux
 	go build -ldflags '$(LDFLAGS)' -o bin/chandler ./cmd/chandler
@@ -29,13 +31,27 @@ demo: ## Build, serve, subscribe and upgrade, on a throwaway control plane
 test: ## Run the tests, on a real API server where it matters (TESTFLAGS=-race)
 	go test $(TESTFLAGS) ./...
 
+fuzz: ## Fuzz each reader briefly (FUZZTIME=10m for longer)
+	grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do \
+		go test -vet=off -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(or $(FUZZTIME),5s) -fuzzminimizetime=10x "$$(dirname $$file)" || exit; \
+	done
+
 lint: ## Run golangci-lint, go vet and buf lint
 	golangci-lint run
 	go vet -tags=$(TAGS),corpus,interop,e2e,bench ./...
-	go tool -modfile=tools/go.mod buf lint
+	$(BUF) lint
+
+breaking: ## Check that the protocol has only grown since it was released
+	$(BUF) breaking --against proto/released.binpb
 
 generate: ## Regenerate the protocol's code and the API types' deep copies
-	go generate ./...
+	$(BUF) generate
+	go tool -modfile=tools/go.mod controller-gen object paths=./reconciler/api/...
+
+check-generated: ## Check that generated code and go.mod are current
+	before=$$(git diff | cksum; git ls-files --others --exclude-standard) && $(MAKE) generate && \
+	test "$$before" = "$$(git diff | cksum; git ls-files --others --exclude-standard)" || { git status --short; exit 1; }
+	go mod tidy -diff
 
 bin/opm: go.mod
 	go build -o $@ github.com/operator-framework/operator-registry/cmd/opm

@@ -34,14 +34,14 @@ spec:
 		scheme = "http"
 	}
 	host, path, _ := strings.Cut(m.Registry, "/")
-	var entries string
+	var entries strings.Builder
 	for _, domain := range slices.Sorted(maps.Keys(domains)) {
-		entries += fmt.Sprintf("    - {source: %q, mirrors: [%q]}\n", domain, m.Registry)
+		fmt.Fprintf(&entries, "    - {source: %q, mirrors: [%q]}\n", domain, m.Registry)
 		files["certs.d/"+domain+"/hosts.toml"] = fmt.Sprintf("[host.%q]\ncapabilities = [\"pull\", \"resolve\"]\noverride_path = true\n",
 			strings.TrimSuffix(scheme+"://"+host+"/v2/"+path, "/"))
 	}
 	for _, by := range []string{"Digest", "Tag"} {
-		files["openshift-mirrors.yaml"] += fmt.Sprintf("---\napiVersion: config.openshift.io/v1\nkind: Image%[1]sMirrorSet\nmetadata: {name: chandler}\nspec:\n  image%[1]sMirrors:\n%s", by, entries)
+		files["openshift-mirrors.yaml"] += fmt.Sprintf("---\napiVersion: config.openshift.io/v1\nkind: Image%[1]sMirrorSet\nmetadata: {name: chandler}\nspec:\n  image%[1]sMirrors:\n%s", by, entries.String())
 	}
 	return files
 }

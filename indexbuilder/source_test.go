@@ -12,7 +12,7 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/operator-framework/operator-registry/pkg/sqlite" //nolint:staticcheck // It wrote the indexes that users still have.
+	"github.com/operator-framework/operator-registry/pkg/sqlite"
 	"github.com/sirupsen/logrus"
 
 	"github.com/chandler-dev/chandler/catalog"

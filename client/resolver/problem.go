@@ -100,8 +100,7 @@ func newProblem(request Request, m *matcher, withdrawn map[Name]*Explanation) *p
 		return first.catalog == nil && second.catalog == nil || first.namespace != second.namespace && !first.clusterWide && !second.clusterWide
 	}
 	p.addSlots(withdrawn)
-	// The list grows as demands bring in more candidates.
-	for i := 0; i < len(p.candidates); i++ {
+	for i := 0; i < len(p.candidates); i++ { //nolint:intrange // The list grows as demands bring in more candidates.
 		p.addRequirements(p.candidates[i])
 	}
 	for _, d := range p.demandList {

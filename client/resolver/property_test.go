@@ -28,13 +28,14 @@ func drawWorld(t *rapid.T) world {
 	var entries []string
 	for _, name := range packageNames {
 		for version := range rapid.IntRange(1, 3).Draw(t, "versions") {
-			entry := fmt.Sprintf("%s/stable %d.0.0 replaces=%d.0.0", name, version+1, version)
+			var entry strings.Builder
+			fmt.Fprintf(&entry, "%s/stable %d.0.0 replaces=%d.0.0", name, version+1, version)
 			for range rapid.IntRange(0, 2).Draw(t, "traits") {
 				other, api := rapid.SampledFrom(packageNames).Draw(t, "other"), rapid.SampledFrom([]string{"X", "Y"}).Draw(t, "api")
 				versions := rapid.SampledFrom([]string{">=1.0.0", ">=2.0.0", "<2.0.0", "<3.0.0", "3.0.0"}).Draw(t, "range")
-				entry += rapid.SampledFrom([]string{fmt.Sprintf(` needs="%s %s"`, other, versions), " provides=" + api, " needsAPI=" + api}).Draw(t, "trait")
+				entry.WriteString(rapid.SampledFrom([]string{fmt.Sprintf(` needs="%s %s"`, other, versions), " provides=" + api, " needsAPI=" + api}).Draw(t, "trait"))
 			}
-			entries = append(entries, entry)
+			entries = append(entries, entry.String())
 		}
 	}
 	w := world{catalog: catalogtest.Parse(strings.Join(entries, "\n")), allowed: map[string][]*catalog.Bundle{}, lines: entries}
@@ -107,7 +108,7 @@ func (w world) preferred() []string {
 		choose(w.allowed[name])
 	}
 	var names []string
-	for i := 0; i < len(chosen); i++ {
+	for i := 0; i < len(chosen); i++ { //nolint:intrange // The list grows.
 		names = append(names, chosen[i].Name)
 		requirements, _ := chosen[i].Requirements()
 		slices.SortStableFunc(requirements, func(a, b catalog.Requirement) int { return len(b.Package) - len(a.Package) })

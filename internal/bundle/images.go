@@ -3,6 +3,7 @@ package bundle
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"io"
 	"regexp"
 	"slices"
@@ -111,7 +112,7 @@ func replaceStrings(data []byte, replacements map[string]string) ([]byte, error)
 	decoder, encoder := jsontext.NewDecoder(bytes.NewReader(data)), jsontext.NewEncoder(&replaced)
 	for {
 		token, err := decoder.ReadToken()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return catalog.CanonicalJSON(replaced.Bytes())
 		}
 		if err == nil && token.Kind() == '"' && replacements[token.String()] != "" {

@@ -73,7 +73,7 @@ func Planned(preview reconciler.Preview) (changes []string) {
 	for _, p := range preview.Plans {
 		for _, step := range p.Steps {
 			if step.Action != "unchanged" {
-				changes = append(changes, string(step.Action)+" "+step.Ref.String())
+				changes = append(changes, string(step.Action)+" "+step.String())
 			}
 		}
 	}

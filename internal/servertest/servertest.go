@@ -5,6 +5,7 @@ package servertest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"io"
 	"net"
 	"os"
@@ -139,7 +140,7 @@ func Collect[Reply any, Replies interface{ Recv() (*Reply, error) }](replies Rep
 			all = append(all, reply)
 		}
 	}
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return all, err

@@ -22,11 +22,11 @@ import (
 )
 
 const (
-	// formatVersion is the file's user_version. A change that an older release
+	// FormatVersion is the file's user_version. A change that an older release
 	// would misread needs a new one, and must go on reading the older ones.
 	//
 	//	1: the first.
-	formatVersion = 1
+	FormatVersion = 1
 	// applicationID is "Chdl".
 	applicationID = 0x4368646c
 

@@ -67,8 +67,8 @@ func (h Header) check(size int64) error {
 		return errors.New("it is not a catalog.db; make one with chandler build")
 	case len(h) < headerSize:
 		return errors.New("it is cut short; copy or build it again")
-	case h.field(60) > formatVersion:
-		return fmt.Errorf("it has format version %d, and this Chandler reads up to %d; upgrade Chandler", h.field(60), formatVersion)
+	case h.field(60) > FormatVersion:
+		return fmt.Errorf("it has format version %d, and this Chandler reads up to %d; upgrade Chandler", h.field(60), FormatVersion)
 	case size < h.field(28)*pageSize:
 		return fmt.Errorf("it is cut short, at %d of %d bytes; copy or build it again", size, h.field(28)*pageSize)
 	}

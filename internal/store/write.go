@@ -66,7 +66,7 @@ func fill(ctx context.Context, db *sql.DB, c *catalog.Catalog) error {
 	if err != nil {
 		return err
 	}
-	settings := fmt.Sprintf("PRAGMA page_size = %d; PRAGMA application_id = %d; PRAGMA user_version = %d; PRAGMA temp_store = MEMORY;", pageSize, applicationID, formatVersion)
+	settings := fmt.Sprintf("PRAGMA page_size = %d; PRAGMA application_id = %d; PRAGMA user_version = %d; PRAGMA temp_store = MEMORY;", pageSize, applicationID, FormatVersion)
 	if _, err := db.ExecContext(ctx, settings+schema); err != nil {
 		return err
 	}

@@ -146,7 +146,7 @@ func parseJSON(file string, data []byte) ([]*Document, error) {
 	line, counted := 1, 0
 	for decoder := walk(data); ; {
 		value, err := decoder.ReadValue()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return documents, nil
 		}
 		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {

@@ -60,9 +60,10 @@ func TestScalarsMeanWhatTheyDoToKubectl(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	bomb := "a0: &a0 [x, x]\n"
+	var bomb strings.Builder
+	bomb.WriteString("a0: &a0 [x, x]\n")
 	for i := 1; i < 40; i++ {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
+		fmt.Fprintf(&bomb, "a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
 	}
 	for text, want := range map[string]string{
 		"a: 1\n b: 2":           "f:2: error: invalid YAML: mapping values are not allowed",
@@ -70,7 +71,7 @@ func TestRefusals(t *testing.T) {
 		"a: &a [*a]":            "nested more than 1000 levels",
 		"a: &a {<<: *a}":        "nested more than 1000 levels",
 		"a:\n  b: {{ .x }}":     "f:2: error: a key is a list or a mapping",
-		bomb:                    "aliases expand to more than 64 MiB",
+		bomb.String():           "aliases expand to more than 64 MiB",
 	} {
 		if got := read(text); !strings.Contains(got, want) {
 			t.Errorf("%.20q: got %.200s, want %s", text, got, want)

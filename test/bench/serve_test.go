@@ -60,7 +60,7 @@ func readyIn(b *testing.B, starts int, program string, args ...string) time.Dura
 func listBundles(b *testing.B, c api.RegistryClient) (count int) {
 	stream := fixture.Must(c.ListBundles(b.Context(), &api.ListBundlesRequest{}))
 	for {
-		if _, err := stream.Recv(); err == io.EOF {
+		if _, err := stream.Recv(); errors.Is(err, io.EOF) {
 			return count
 		} else if count++; err != nil {
 			panic(err)
@@ -169,7 +169,8 @@ func BenchmarkScale(b *testing.B) {
 }
 
 func fetch(url string) {
-	response := fixture.Must(http.Get(url))
+	response, err := http.Get(url)
+	fixture.Check(err)
 	defer response.Body.Close()
 	if fixture.Must(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK {
 		panic(url + ": " + response.Status)

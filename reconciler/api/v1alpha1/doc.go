@@ -11,8 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 )
 
-//go:generate go tool -modfile=../../../tools/go.mod controller-gen object paths=.
-
 // GroupVersion is OLM's.
 var GroupVersion = schema.GroupVersion{Group: "operators.coreos.com", Version: "v1alpha1"}
 

@@ -2,6 +2,8 @@
 package manifests
 
 import (
+	"maps"
+
 	"github.com/operator-framework/api/crds"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,9 +44,7 @@ func extend(s *schema, more fields, path ...string) {
 		extend(&child, more, path[1:]...)
 		s.Properties[path[0]] = child
 	default:
-		for name, field := range more {
-			s.Properties[name] = field
-		}
+		maps.Copy(s.Properties, more)
 	}
 }
 

@@ -217,7 +217,7 @@ func FieldManager(r *revision.Revision, ref kube.Ref) string {
 // NeedsReplacing reports whether an apply failed only for an immutable field of an object that holds no data.
 func NeedsReplacing(ref kube.Ref, err error) bool {
 	replaceable := []string{kube.Deployment, "Service", "RoleBinding", "ClusterRoleBinding", kube.RuntimeClass, "PriorityClass", "PodDisruptionBudget"}
-	status, ok := err.(apierrors.APIStatus) //nolint:errorlint // The client does not wrap these.
+	status, ok := err.(apierrors.APIStatus)
 	if !ok || !apierrors.IsInvalid(err) || !slices.Contains(replaceable, ref.Kind) || status.Status().Details == nil {
 		return false
 	}

@@ -84,7 +84,10 @@ func TestMutualTLSFollowsItsFiles(t *testing.T) {
 		t.Error(err)
 	}
 	web := &http.Client{Transport: &http.Transport{TLSClientConfig: as(caller, second), DisableKeepAlives: true}}
-	response := must(web.Get("https://" + r.HTTP.Addr().String() + "/v1/catalog"))
+	response, err := web.Get("https://" + r.HTTP.Addr().String() + "/v1/catalog")
+	if err != nil {
+		t.Fatal(err)
+	}
 	if response.Body.Close(); response.StatusCode != http.StatusOK {
 		t.Error(response.Status)
 	}

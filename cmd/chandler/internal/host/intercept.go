@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -20,10 +21,8 @@ func (h *Host) admit(ctx context.Context, method string) error {
 	if h.token == nil || strings.HasPrefix(method, healthService) {
 		return nil
 	}
-	for _, value := range metadata.ValueFromIncomingContext(ctx, "authorization") {
-		if h.isBearer(value) {
-			return nil
-		}
+	if slices.ContainsFunc(metadata.ValueFromIncomingContext(ctx, "authorization"), h.isBearer) {
+		return nil
 	}
 	return status.Error(codes.Unauthenticated, "this server needs a bearer token, and the call has none or the wrong one")
 }

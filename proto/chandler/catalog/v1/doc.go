@@ -7,8 +7,6 @@ package catalogv1
 
 import _ "embed"
 
-//go:generate go -C ../../../.. tool -modfile=tools/go.mod buf generate
-
 // OpenAPI describes the HTTP routes of [CatalogServiceServer], as OpenAPI 2.0 in JSON.
 //
 //go:embed catalog.swagger.json
