@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Write replaces the file at path with data.
@@ -35,11 +36,11 @@ func Replace(path string, create func(aside string) error) error {
 	}
 	defer os.RemoveAll(scratch)
 	aside := filepath.Join(scratch, "new")
-	if err := create(aside); err != nil {
-		return err
+	if err = create(aside); err == nil {
+		err = filepath.WalkDir(aside, flush)
 	}
-	if err := filepath.WalkDir(aside, flush); err != nil {
-		return err
+	if err != nil {
+		return asideError{err, aside, path}
 	}
 	old, errOld := os.Stat(path)
 	fresh, errFresh := os.Stat(aside)
@@ -57,6 +58,15 @@ func Replace(path string, create func(aside string) error) error {
 	}
 	return os.Rename(aside, path)
 }
+
+// An asideError names the path that was asked for, since the one aside is gone.
+type asideError struct {
+	error
+	aside, path string
+}
+
+func (e asideError) Error() string { return strings.ReplaceAll(e.error.Error(), e.aside, e.path) }
+func (e asideError) Unwrap() error { return e.error }
 
 func flush(path string, entry fs.DirEntry, err error) error {
 	if err != nil || !entry.Type().IsRegular() {

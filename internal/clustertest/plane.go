@@ -22,6 +22,7 @@ const NeverStarts = "registry.example/never-starts"
 
 // Start returns a new control plane that has Chandler's CRDs, and lasts as long as the test.
 func Start(tb testing.TB) (Cluster, *controlplane.ControlPlane) {
+	silence()
 	plane, err := controlplane.Start(os.Stderr)
 	if err != nil {
 		tb.Fatal(err)

@@ -29,15 +29,18 @@ type comparison struct {
 }
 
 // Compare asks Chandler's server and upstream's every RPC about a catalog that
-// both serve, with hits and misses. Of the questions that cost upstream a pass
-// over the whole catalog, it asks about at most maxAPIs.
-func Compare(t *testing.T, c *catalog.Catalog, ours, theirs string, maxAPIs int) {
+// both serve, with hits and misses. It asks about at most so many packages and APIs,
+// since some questions cost upstream a pass over the whole catalog.
+func Compare(t *testing.T, c *catalog.Catalog, ours, theirs string, maxPackages, maxAPIs int) {
 	both := comparison{t, Dial(t, ours), Dial(t, theirs)}
 	compareList(both, unordered, api.RegistryClient.ListPackages, &api.ListPackageRequest{})
 	compareList(both, ordered, api.RegistryClient.ListBundles, &api.ListBundlesRequest{})
 	apis := map[string]catalog.GVK{"": {Group: "example.com", Version: "v1", Kind: "Missing"}}
-	for _, p := range append(slices.Clone(c.Packages), &catalog.Package{Name: "missing"}) {
-		both.comparePackage(p)
+	both.comparePackage(&catalog.Package{Name: "missing"})
+	for i, p := range c.Packages {
+		if i%(len(c.Packages)/maxPackages+1) == 0 {
+			both.comparePackage(p)
+		}
 		for _, b := range p.Bundles {
 			for _, gvk := range b.ProvidedAPIs() {
 				apis[gvk.String()] = gvk

@@ -5,6 +5,7 @@ package corpus
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -27,6 +28,8 @@ import (
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
+var found = flag.String("found", "", "where a list differs from the pinned one, write it to this directory")
+
 var (
 	readOnce sync.Once
 	inline   *catalog.Catalog
@@ -46,8 +49,8 @@ func expectPinned(t testing.TB, name string, got []string, wanted func(line stri
 	})
 	if difference := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); difference != "" {
 		t.Errorf("testdata/%s (-pinned +found):\n%s", name, difference)
-		if dir := os.Getenv("CHANDLER_FOUND"); dir != "" {
-			fixture.Check(os.WriteFile(filepath.Join(dir, name), []byte(strings.Join(slices.Sorted(slices.Values(got)), "\n")+"\n"), 0o600))
+		if *found != "" {
+			fixture.Check(os.WriteFile(filepath.Join(*found, name), []byte(strings.Join(slices.Sorted(slices.Values(got)), "\n")+"\n"), 0o600))
 		}
 	}
 }

@@ -17,24 +17,29 @@ import (
 
 func TestServerAgreesWithUpstream(t *testing.T) {
 	_, ours := fixture.Serve(t, fixture.PublishedDB(t))
-	apis := 10
+	packages, apis := 40, 5
 	if fixture.Full() {
-		apis = 500
+		packages, apis = 1000, 100
 	}
-	servertest.Compare(t, fixture.Must(sqlite.Read(t.Context(), fixture.PublishedDB(t))), ours, servertest.UpstreamDir(t, fixture.PublishedFBC(t)).Address, apis)
+	servertest.Compare(t, fixture.Must(sqlite.Read(t.Context(), fixture.PublishedDB(t))), ours, servertest.UpstreamDir(t, fixture.PublishedFBC(t)).Address, packages, apis)
 }
 
 func TestUpstreamsClient(t *testing.T) {
 	_, address := fixture.Serve(t, fixture.PublishedDB(t))
 	c := fixture.Must(upstream.NewClient(address))
 	defer c.Close()
-	bundles, entries := fixture.Must(c.ListBundles(t.Context())), 0
+	bundles, listed, entries := fixture.Must(c.ListBundles(t.Context())), 0, 0
 	for bundles.Next() != nil {
-		entries++
+		listed++
+	}
+	for _, p := range corpus(t).Packages {
+		for _, channel := range p.Channels {
+			entries += len(channel.Entries)
+		}
 	}
 	head := fixture.Must(c.GetBundleInPackageChannel(t.Context(), "prometheus", "beta"))
-	if !fixture.Must(c.HealthCheck(t.Context(), time.Second)) || bundles.Error() != nil || entries < 9000 || head.GetCsvName() != "prometheusoperator.v0.70.0" {
-		t.Errorf("listed %d entries (%v), and fetched %s", entries, bundles.Error(), head.GetCsvName())
+	if !fixture.Must(c.HealthCheck(t.Context(), time.Second)) || bundles.Error() != nil || listed != entries || head.GetCsvName() != "prometheusoperator.v0.70.0" {
+		t.Errorf("listed %d of %d entries (%v), and fetched %s", listed, entries, bundles.Error(), head.GetCsvName())
 	}
 }
 

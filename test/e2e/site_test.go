@@ -48,6 +48,8 @@ func TestOnRealPods(t *testing.T) {
 	s := site{clustertest.Connect(t, fixture.Must(config.GetConfig())), os.Getenv("REGISTRY") + "/site"}
 	s.fillMirror()
 	s.installChandler()
+	// It goes first, since it installs the same packages as others do.
+	t.Run("manual", s.followTheManual)
 	for name, scenario := range map[string]func(site){
 		"operators": appliesTheUsualFirstSteps, "greeting": runsAndUpgradesAnOperator, "platform": runsUnderCrunAndItsScheduler,
 		"probes": servesAsARestrictedPod, "reported": survivesTheReportedFaults, "commands": importsRollsBackAndUninstalls,
@@ -169,6 +171,15 @@ func (s site) installChandler() {
 	}
 	s.Patch("namespace/olm", `{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)
 	s.Await("olm/deployment/chandler", "{.status.availableReplicas}", "2")
+}
+
+func (s site) followTheManual(t *testing.T) {
+	defer site{s.For(t).In("operators"), s.mirror}.explainFailure()
+	fixture.FollowManual(t, strings.NewReplacer(
+		"--image registry.example/chandler ", fmt.Sprintf("--image %s/chandler -- --use-http --mirror '*=%[1]s' ", s.mirror),
+		"--image registry.example/", fmt.Sprintf("--use-http --server-image %s/chandler --image %[1]s/", s.mirror),
+		"chandler plan", "chandler plan --use-http", "chandler apply", "chandler apply --use-http",
+	), "docs/subscriptions.md", "docs/operating.md", "docs/service-ca.md")
 }
 
 // deleteLeader deletes the pod that holds a lease, and waits for another to take it.
