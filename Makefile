@@ -4,7 +4,8 @@ TAGS := netgo,osusergo,sqlite_omit_load_extension,containers_image_openpgp
 export GOFLAGS := -buildvcs=false -trimpath -tags=$(TAGS)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-STAMP := -s -w -X github.com/chandler-dev/chandler/internal/version.stamped=$(VERSION)
+MODULE := github.com/chandler-dev/chandler
+STAMP := -s -w -X $(MODULE)/internal/version.stamped=$(VERSION)
 STATIC := -linkmode=external -extldflags=-static
 LDFLAGS := $(STAMP) $(if $(filter linux,$(shell go env GOOS)),$(STATIC))
 
@@ -31,10 +32,12 @@ demo: ## Build, serve, subscribe and upgrade, on a throwaway control plane
 test: ## Run the tests, on a real API server where it matters (TESTFLAGS=-race)
 	go test $(TESTFLAGS) ./...
 
+# go test -fuzz would compile every dependency again, to instrument it too.
 fuzz: ## Fuzz each reader briefly (FUZZTIME=10m for longer)
-	grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do \
-		go test -vet=off -run='^$$' -fuzz="^$$name\$$" -fuzztime=$(or $(FUZZTIME),5s) -fuzzminimizetime=10x "$$(dirname $$file)" || exit; \
-	done
+	grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do (cd "$${file%/*}" && \
+		go test -vet=off -c -o $(CURDIR)/bin/fuzz.test -ldflags='-s -w' -gcflags='$(MODULE)/...=-d=libfuzzer' && \
+		$(CURDIR)/bin/fuzz.test -test.run='^$$' -test.fuzz="^$$name\$$" -test.fuzztime=$(or $(FUZZTIME),3s) -test.fuzzminimizetime=10x -test.fuzzcachedir=$(CACHE)/fuzz \
+	) || exit; done
 
 lint: ## Run golangci-lint, go vet and buf lint
 	golangci-lint run

@@ -148,16 +148,18 @@ func (c *Client) Image(ctx context.Context, reference string) (v1.Image, error) 
 	if err != nil {
 		return nil, err
 	}
-	var image v1.Image
-	if index, errIndex := descriptor.ImageIndex(); errIndex == nil {
-		image, err = ForPlatform(index, v1.Platform{OS: "linux"})
-	} else {
-		image, err = descriptor.Image()
-	}
-	if err == nil {
-		// The image keeps it from now on.
-		_, err = whole(ctx, image.RawConfigFile)
-	}
+	// An image keeps its configuration once read, even half of one, so each try takes a new image.
+	image, err := whole(ctx, func() (image v1.Image, err error) {
+		if index, errIndex := descriptor.ImageIndex(); errIndex == nil {
+			image, err = ForPlatform(index, v1.Platform{OS: "linux"})
+		} else {
+			image, err = descriptor.Image()
+		}
+		if err == nil {
+			_, err = image.RawConfigFile()
+		}
+		return image, err
+	})
 	if err != nil {
 		return nil, Explain(reference, err)
 	}
