@@ -135,7 +135,7 @@ func (p *problem) choice(c *candidate) Choice {
 	choice := Choice{Bundle: c.bundle, Channel: c.channel, AllNamespaces: c.clusterWide, Path: c.path}
 	s, from := c.slot, c.catalog
 	if s == nil {
-		name := strings.Join([]string{c.bundle.Package, c.channel, from.Name.Name, from.Name.Namespace}, "-")
+		name := strings.Join([]string{c.bundle.Package, c.channel, from.Name.Name, cmp.Or(from.Name.Namespace, p.request.GlobalNamespace)}, "-")
 		choice.Subscription = Name{c.namespace, strings.Trim(notInName.ReplaceAllString(strings.ToLower(name), "-"), "-.")}
 		choice.Generated, choice.Catalog = true, from.Name
 	} else {

@@ -44,6 +44,9 @@ func (m *making) describe(step *Step, live, result *unstructured.Unstructured) {
 		return
 	}
 	before, after := content(live), content(result)
+	if step.Action == Update && differsOnlyInOwner(before, after) {
+		step.Details = append(step.Details, "only its owner reference changes")
+	}
 	switch step.Kind {
 	case "Role", "ClusterRole":
 		step.Cautions = newAccess(kube.As[rbacv1.Role](before).Rules, kube.As[rbacv1.Role](after).Rules)
@@ -65,6 +68,12 @@ func (m *making) describe(step *Step, live, result *unstructured.Unstructured) {
 	if m.Diffs {
 		step.Diff = diff(before, after)
 	}
+}
+
+func differsOnlyInOwner(before, after *unstructured.Unstructured) bool {
+	moved := content(before)
+	moved.SetOwnerReferences(after.GetOwnerReferences())
+	return !Differs(moved, after)
 }
 
 func describePods(before, after corev1.PodTemplateSpec) (details []string) {
