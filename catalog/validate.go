@@ -31,7 +31,7 @@ func (c *Catalog) Validate() Findings {
 	for i, p := range c.Packages {
 		r := report{pkg: p, findings: &findings}
 		if i > 0 && c.Packages[i-1].Name == p.Name {
-			r.at(p.Origin).errorf("package %q is declared twice, also at %s", p.Name, c.Packages[i-1].Origin).
+			r.at(p.Origin).errorf("package %q is declared twice%s", p.Name, alsoAt(c.Packages[i-1].Origin)).
 				fix("delete one of the two")
 		}
 		validatePackage(r)
@@ -94,7 +94,7 @@ func validatePackage(r report) {
 	listed := map[string]bool{}
 	for i, c := range p.Channels {
 		if i > 0 && p.Channels[i-1].Name == c.Name {
-			r.at(c.Origin).errorf("channel %q is declared twice, also at %s", c.Name, p.Channels[i-1].Origin).
+			r.at(c.Origin).errorf("channel %q is declared twice%s", c.Name, alsoAt(p.Channels[i-1].Origin)).
 				fix("merge their entries into one")
 		}
 		for _, e := range c.Entries {
@@ -107,7 +107,7 @@ func validatePackage(r report) {
 		r, version := r.about(b), b.Version.String()+" "+b.Release
 		switch other := byVersion[version]; {
 		case i > 0 && p.Bundles[i-1].Name == b.Name:
-			r.errorf("bundle %s is declared twice, also at %s", b.Name, p.Bundles[i-1].Origin).fix("delete one of the two")
+			r.errorf("bundle %s is declared twice%s", b.Name, alsoAt(p.Bundles[i-1].Origin)).fix("delete one of the two")
 		case other != nil:
 			r.errorf("%s has the same version as %s, %s", b.Name, other.Name, b.Version).fix("give each bundle a version of its own")
 		}
@@ -206,4 +206,12 @@ func checkRules(r Requirement) error {
 		}
 	}
 	return nil
+}
+
+// alsoAt is empty for what was made in code, and so has no place.
+func alsoAt(other Position) string {
+	if other.File == "" {
+		return ""
+	}
+	return ", also at " + other.String()
 }

@@ -30,14 +30,14 @@ const (
 	// applicationID is "Chdl".
 	applicationID = 0x4368646c
 
-	pageSize   = 4096
+	pageSize   = 8192
 	headerSize = 100
 	// infoPage holds the info table, which is made first, and so the checksum.
 	infoPage = 2
 
 	// recordBlockSize trades the size of the file against the time to read one
 	// bundle. Neighbouring versions differ little, so a block compresses well.
-	recordBlockSize = 48 << 10
+	recordBlockSize = 24 << 10
 	listBlockSize   = 128 << 10
 )
 

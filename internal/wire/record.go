@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/blang/semver/v4"
 
@@ -188,4 +189,10 @@ func FromBlobRecord(b *catalogv1.BlobRecord) catalog.Blob {
 }
 
 // text makes a string safe for a message, which may hold only UTF-8.
-func text(data []byte) string { return strings.ToValidUTF8(string(data), "\uFFFD") }
+func text(data []byte) string {
+	// Checking is many times quicker than repairing.
+	if utf8.Valid(data) {
+		return string(data)
+	}
+	return strings.ToValidUTF8(string(data), "\uFFFD")
+}

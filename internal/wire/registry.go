@@ -83,7 +83,7 @@ func AddObjects(message *api.Bundle, b *catalog.Bundle, p *catalog.Package) erro
 		}
 	}
 	if NeedsStandIn(b) {
-		message.CsvJson = string(standInCSV(b, p))
+		message.CsvJson = standInCSV(b, p)
 		if message.Object == nil {
 			message.Object = []string{message.CsvJson}
 		}

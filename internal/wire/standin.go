@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"encoding/base64"
 	"maps"
+	"slices"
+	"sync"
 
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -19,15 +21,19 @@ var csvKeys = map[string]string{
 	"nativeAPIs": "nativeAPIs", "provider": "provider",
 }
 
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
 // standInCSV moves the metadata's values into place without decoding them, which
 // takes a tenth of the time. OLM's package server crashes without the empty install strategy.
-func standInCSV(b *catalog.Bundle, p *catalog.Package) []byte {
+func standInCSV(b *catalog.Bundle, p *catalog.Package) string {
 	var icon catalog.Icon
 	if p.Icon != nil {
 		icon = *p.Icon
 	}
-	csv := make([]byte, 0, len(b.Metadata)+len(icon.Data)*4/3+len(p.Description)+4096)
-	csv = append(csv, `{"apiVersion":"operators.coreos.com/v1alpha1","kind":"ClusterServiceVersion","spec":{"install":{"strategy":"deployment","spec":{"deployments":null}},"version":`...)
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	*buffer = slices.Grow((*buffer)[:0], len(b.Metadata)+len(icon.Data)*4/3+len(p.Description)+4096)
+	csv := append(*buffer, `{"apiVersion":"operators.coreos.com/v1alpha1","kind":"ClusterServiceVersion","spec":{"install":{"strategy":"deployment","spec":{"deployments":null}},"version":`...)
 	csv = quote(csv, b.Version.String())
 	var labels, annotations jsontext.Value
 	described := false
@@ -63,7 +69,7 @@ func standInCSV(b *catalog.Bundle, p *catalog.Package) []byte {
 		}
 	}
 	csv = quote(append(csv, `},"metadata":{"name":`...), b.Name)
-	return append(member(member(csv, "labels", labels), "annotations", annotations), "}}"...)
+	return string(append(member(member(csv, "labels", labels), "annotations", annotations), "}}"...))
 }
 
 func quote(data []byte, text string) []byte {

@@ -134,7 +134,7 @@ func tenfold(c *catalog.Catalog) *catalog.Catalog {
 	for copyNumber := range 9 {
 		for _, original := range c.Packages {
 			p := *original
-			p.Name, p.Bundles = fmt.Sprintf("%.58s-%d", p.Name, copyNumber), nil
+			p.Name, p.Bundles = fmt.Sprintf("%.56s-copy%d", p.Name, copyNumber), nil
 			for _, original := range original.Bundles {
 				b := *original
 				b.Package, b.Properties = p.Name, []catalog.Property{catalog.NewProperty(catalog.TypePackage, catalog.PackageVersion{PackageName: p.Name, Version: b.Version.String()})}
