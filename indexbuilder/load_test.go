@@ -160,6 +160,7 @@ func TestFindingsHavePlaceFaultAndFix(t *testing.T) {
 		wants  []string
 	}{
 		"broken YAML":         {operator{Files: files{"manifests/x.yaml": "kind: Service\n\tname: a"}}, []string{"2.0.0/manifests/x.yaml:2: error:"}},
+		"an empty file":       {operator{Files: files{"metadata/dependencies.yaml": ""}}, []string{"dependencies.yaml: warning: the file is empty"}},
 		"a short range":       {operator{Files: dependency(`{type: olm.package, value: {packageName: widget, version: "<1.3"}}`)}, []string{"warning:", "<1.3.0"}},
 		"an unreadable range": {operator{Files: dependency(`{type: olm.package, value: {packageName: widget, version: newest}}`)}, []string{"dependencies.yaml:2: error:", "newest"}},
 		"an unmet label":      {operator{Files: dependency(`{type: olm.label, value: {label: fast}}`)}, []string{"warning:", "label", "fast"}},

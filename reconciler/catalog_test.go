@@ -17,6 +17,7 @@ import (
 )
 
 func TestCatalogSources(t *testing.T) {
+	t.Parallel()
 	scenarios(t, reconciler.Options{Registry: reconciler.Registry{PlainHTTP: true}}, map[string]func(*tenant){
 		"odd": reportsOddSources, "clash": namesClashingPackages, "upstream": installsFromOpm, "private": pullsWithItsSecret,
 	})
@@ -77,6 +78,7 @@ func pullsWithItsSecret(t *tenant) {
 }
 
 func TestUnchangedPollsWriteNothing(t *testing.T) {
+	t.Parallel()
 	cluster, _ := clustertest.Start(t)
 	cluster.ReportRollouts()
 	var lastWrite atomic.Pointer[string]

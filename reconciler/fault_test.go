@@ -35,6 +35,7 @@ func (t *tenant) awaitGrown() {
 
 // Each controller is killed before it can make a second change, so a new one takes over after every step.
 func TestUpgradeSurvivesBeingKilledAtEachStep(t *testing.T) {
+	t.Parallel()
 	cluster, _ := clustertest.Start(t)
 	cluster.ReportRollouts()
 	tenant := &tenant{Cluster: cluster.In("shop")}
@@ -77,6 +78,7 @@ func TestUpgradeSurvivesBeingKilledAtEachStep(t *testing.T) {
 }
 
 func TestUpgradeSurvivesAnAPIServerRestart(t *testing.T) {
+	t.Parallel()
 	cluster, plane := clustertest.Start(t)
 	cluster.ReportRollouts()
 	tenant := &tenant{Cluster: cluster.In("shop")}

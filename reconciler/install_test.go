@@ -9,6 +9,7 @@ import (
 )
 
 func TestInstall(t *testing.T) {
+	t.Parallel()
 	scenarios(t, reconciler.Options{Proxy: map[string]string{"HTTPS_PROXY": "http://proxy.example"}}, map[string]func(*tenant){
 		"examples": installsTheExamples, "any-order": convergesInAnyOrder, "groups": followsOperatorGroups, "config": appliesConfig,
 		"kinds": admitsOnlyKnownKinds, "scoped": actsAsTheGroupsAccount, "drift": repairsDrift, "resubscribe": bindsToWhatRuns,

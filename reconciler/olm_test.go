@@ -20,6 +20,7 @@ const olmOperator = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: ol
   spec: {replicas: %d, selector: {matchLabels: {app: olm}}, template: {metadata: {labels: {app: olm}}, spec: {containers: [{name: olm, image: olm}]}}}}`
 
 func TestMovingFromOLM(t *testing.T) {
+	t.Parallel()
 	cluster, _ := clustertest.Start(t)
 	cluster.ReportRollouts()
 	tenant := &tenant{Cluster: cluster.In("shop")}
@@ -64,6 +65,7 @@ func TestMovingFromOLM(t *testing.T) {
 }
 
 func TestPlanBeforeChandlerIsInstalled(t *testing.T) {
+	t.Parallel()
 	plane, err := controlplane.Start(os.Stderr)
 	if err != nil {
 		t.Fatal(err)

@@ -24,6 +24,7 @@ func revisionsFile(format int) string { return fmt.Sprintf("testdata/revisions-%
 // Each file holds the Secrets that a release stored for the example greeter, installed
 // and then upgraded. From those alone, with no catalog, both versions must come back.
 func TestEveryRevisionFormatOpensWhole(t *testing.T) {
+	t.Parallel()
 	if *record {
 		recordRevisions(t)
 	}

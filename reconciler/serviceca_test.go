@@ -37,6 +37,7 @@ func verify(leaf *x509.Certificate, bundle, name string, usage x509.ExtKeyUsage)
 }
 
 func TestServiceCA(t *testing.T) {
+	t.Parallel()
 	c, _ := clustertest.Start(t)
 	// It may run where OLM does.
 	c.Apply(olmOperator, 1)

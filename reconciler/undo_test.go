@@ -12,6 +12,7 @@ import (
 )
 
 func TestUndo(t *testing.T) {
+	t.Parallel()
 	scenarios(t, reconciler.Options{}, map[string]func(*tenant){
 		"by-hand": rollsBackWithoutTheCatalog, "by-itself": rollsBackAFailure, "needed": keepsWhatOthersNeed, "policy": deletesByPolicy,
 		"doomed": followsItsNamespace, "helm": importsAHelmRelease, "rivals": neverTakesAnotherOwnersObject, "bounded": boundsItsHistory,

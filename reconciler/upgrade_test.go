@@ -8,6 +8,7 @@ import (
 )
 
 func TestUpgrade(t *testing.T) {
+	t.Parallel()
 	scenarios(t, reconciler.Options{}, map[string]func(*tenant){
 		"hops": upgradesHopByHopToItsPin, "manual": waitsForApprovalAlone, "inherited": dependencyInheritsManual, "selector": replacesWhatIsImmutable,
 		"crds": protectsStoredObjects, "superseded": supersedesAFailedVersion, "refusing": respectsTheOperatorsRefusal,

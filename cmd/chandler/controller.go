@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"runtime/debug"
 	"strings"
 
 	"github.com/go-logr/logr"
@@ -110,9 +109,7 @@ func controllerCommand() *cobra.Command {
 		log.SetLogger(logr.FromSlogHandler(options.Log.Handler()))
 		klog.SetSlogLogger(options.Log)
 		// The controller is mostly idle, so it trades a little processor time for memory.
-		if os.Getenv("GOGC") == "" {
-			debug.SetGCPercent(40)
-		}
+		setGCPercent(40)
 		return reconciler.Run(command.Context(), config, options)
 	}
 	return command

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -54,6 +55,13 @@ func run(args []string) int {
 	default:
 		root.PrintErrf("%s: %v\n", command.CommandPath(), err)
 		return exitFault
+	}
+}
+
+// setGCPercent yields to a setting of the user's own.
+func setGCPercent(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
 	}
 }
 

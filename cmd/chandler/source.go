@@ -103,6 +103,8 @@ func (f *sourceFlags) load(command *cobra.Command, sources ...string) (indexbuil
 	if err != nil {
 		return indexbuilder.Result{}, err
 	}
+	// A catalog is mostly bytes, which cost the collector little.
+	setGCPercent(70)
 	result, err := indexbuilder.Load(command.Context(), sources, options)
 	return result, reportFindings(command, result.Findings, err)
 }

@@ -42,6 +42,8 @@ func (b *builder) readMetadata() {
 		documents, err := yamldoc.Parse(b.at(name).File, data)
 		if err != nil && filetree.IsDataFile(name) {
 			b.findings = append(b.findings, yamldoc.Fault(b.at(name).File, err)...)
+		} else if len(data) == 0 && filetree.IsDataFile(name) {
+			b.add(catalog.Warning, b.at(name), "the file is empty", "restore its content, or delete it")
 		}
 		for _, d := range documents {
 			for key, value := range d.Members() {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	fastjson "github.com/go-json-experiment/json"
+
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/wire"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
@@ -38,13 +40,21 @@ type ownedAPI struct{ Kind, DisplayName, Description string }
 
 // decode reads what it can of a manifest. What is unreadable is not described.
 func decode[T any](m catalog.Manifest) (value T) {
-	if data, err := m.JSON(); err == nil {
-		_ = json.Unmarshal(data, &value)
-	}
-	return value
+	data, _ := m.JSON()
+	return lenient[T](data)
 }
 
-func read(b *catalog.Bundle) (a about) {
+// lenient tries the fast decoder first. Only the standard one goes on past a field of the wrong type.
+func lenient[T any](data []byte) (value T) {
+	if fastjson.Unmarshal(data, &value, fastjson.MatchCaseInsensitiveNames(true)) == nil {
+		return value
+	}
+	var partial T
+	_ = json.Unmarshal(data, &partial)
+	return partial
+}
+
+func read(b *catalog.Bundle) about {
 	if manifest, inline := b.CSV(); inline {
 		csv := decode[struct {
 			Metadata struct{ Annotations map[string]string }
@@ -53,8 +63,7 @@ func read(b *catalog.Bundle) (a about) {
 		csv.Spec.Annotations = csv.Metadata.Annotations
 		return csv.Spec
 	}
-	_ = json.Unmarshal(b.Metadata, &a)
-	return a
+	return lenient[about](b.Metadata)
 }
 
 // Bundle describes one of a package's bundles, which must not be light.
@@ -65,7 +74,7 @@ func Bundle(p *catalog.Package, b *catalog.Bundle) *catalogv1.Bundle {
 		DisplayName: cmp.Or(strings.TrimSpace(a.DisplayName), p.Name), Description: cmp.Or(a.Description, p.Description),
 		Provider: a.Provider.Name, CapabilityLevel: a.Annotations["capabilities"],
 		Categories: distinct(strings.Split(a.Annotations["categories"], ",")), Keywords: distinct(a.Keywords),
-		Needs: wire.Needs(b.Light().Needs), ProvidedApis: providedAPIs(b, a), Requirements: requirements(b),
+		Needs: wire.Needs(cmp.Or(p.Bundle(b.Name), b).Light().Needs), ProvidedApis: providedAPIs(b, a), Requirements: requirements(b),
 		Manifests: wire.Map(b.Manifests, wire.ManifestInfo), Properties: wire.Map(b.Properties, wire.Property),
 		Permissions: permissions(b, a), RuntimeClasses: runtimeClasses(b), Scheduler: scheduler(b),
 	}

@@ -56,7 +56,7 @@ CREATE TABLE block (package TEXT, number TEXT, data BLOB, PRIMARY KEY (package, 
 CREATE TABLE manifest (sha256 TEXT PRIMARY KEY, data BLOB);
 -- data is a compressed list of messages, each after its length.
 CREATE TABLE answer (question TEXT, subject TEXT, data BLOB, PRIMARY KEY (question, subject));
-CREATE VIRTUAL TABLE search USING fts4 (content="", tokenize=unicode61, name, title, keywords, apis, synopsis, description);
+CREATE VIRTUAL TABLE search USING fts4 (content="", tokenize=unicode61, prefix="1", name, title, keywords, apis, synopsis, description);
 `
 
 // A Question is a kind of list that the file holds ready.

@@ -39,7 +39,7 @@ func parseFully(file string, data []byte) ([]*Document, error) {
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return c.documents, nil
 		} else if err != nil {
-			return nil, yamlFault(file, err)
+			return nil, yamlFault(file, data, err)
 		}
 		if err := c.document(root.Content[0]); err != nil {
 			return nil, err

@@ -165,13 +165,31 @@ func parseJSON(file string, data []byte) ([]*Document, error) {
 
 var yamlErrorPattern = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 
-func yamlFault(file string, err error) error {
+func yamlFault(file string, data []byte, err error) error {
 	line, fault := 0, err.Error()
 	if match := yamlErrorPattern.FindStringSubmatch(fault); match != nil {
 		line, _ = strconv.Atoi(match[1])
 		fault = match[2]
 	}
-	return faultAt(file, max(line, 1), "invalid YAML: "+fault, "check the indentation and the quotes here and on the lines above")
+	line = max(line, 1)
+	return faultAt(file, line, "invalid YAML: "+fault, likelyFix(data, line))
+}
+
+// likelyFix looks, on a line and the one before it, for what pasting leaves behind and is hard to see.
+func likelyFix(data []byte, line int) string {
+	number := 0
+	for text := range bytes.Lines(data) {
+		switch number++; {
+		case number < line-1 || number > line:
+		case bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\t")):
+			return fmt.Sprintf("line %d is indented with a tab; use spaces", number)
+		case bytes.HasPrefix(text, []byte("```")):
+			return "remove the Markdown fence around the content"
+		case bytes.ContainsRune(text, '\u00a0'):
+			return fmt.Sprintf("line %d has a no-break space; use a plain one", number)
+		}
+	}
+	return "check the indentation and the quotes here and on the lines above"
 }
 
 func (d *Document) markAt(offset int) mark {

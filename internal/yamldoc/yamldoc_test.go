@@ -68,6 +68,9 @@ func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: 1\n b: 2":           "f:2: error: invalid YAML: mapping values are not allowed",
 		"{\"a\":1}\n{\"b\":\n,": "f:3: error: invalid JSON",
+		"a:\n\tb: 2":            "line 2 is indented with a tab",
+		"a:\u00a01\nb: 2":       "line 1 has a no-break space",
+		"```yaml\na: 1\n```":    "remove the Markdown fence",
 		"a: &a [*a]":            "nested more than 1000 levels",
 		"a: &a {<<: *a}":        "nested more than 1000 levels",
 		"a:\n  b: {{ .x }}":     "f:2: error: a key is a list or a mapping",

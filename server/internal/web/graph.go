@@ -3,6 +3,7 @@ package web
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/chandler-dev/chandler/internal/describe"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
@@ -21,19 +22,30 @@ const (
 type graph struct {
 	Width, Height, Spine int
 	Rows                 []graphRow
-	Edges                []graphEdge
+	// Short and Long are each one path of many lines, which is quicker to render than an element for each.
+	Short, Long string
 }
 
 type graphRow struct {
-	*catalogv1.ChannelEntry
-	Y int
-	// Edge names the field that allows the row's upgrade.
-	Edge string
+	Bundle, Version, Note string
+	Installable           bool
+	Y                     int
 }
 
-type graphEdge struct {
-	Path string
-	Long bool
+func note(channel *catalogv1.Channel, e *catalogv1.ChannelEntry) string {
+	var notes []string
+	if e.GetDeprecation() != "" {
+		notes = append(notes, "deprecated")
+	}
+	switch next := e.GetNext(); {
+	case e.GetBundle() == channel.GetHead():
+		notes = append(notes, "head")
+	case next == nil:
+		notes = append(notes, "no upgrade")
+	case next.GetEdge() != catalogv1.EdgeKind_EDGE_KIND_REPLACES:
+		notes = append(notes, "→ "+next.GetVersion()+" by "+describe.EdgeName(next.GetEdge()))
+	}
+	return strings.Join(notes, " · ")
 }
 
 func layOut(channel *catalogv1.Channel) graph {
@@ -65,17 +77,19 @@ func layOut(channel *catalogv1.Channel) graph {
 	g := graph{Spine: margin + len(busyUntil)*laneWidth, Height: len(entries) * rowHeight}
 	g.Width = g.Spine + margin
 	y := func(row int) int { return row*rowHeight + rowHeight/2 }
+	var short, long strings.Builder
 	for i, e := range entries {
-		g.Rows = append(g.Rows, graphRow{e, y(i), describe.EdgeName(e.GetNext().GetEdge())})
+		g.Rows = append(g.Rows, graphRow{e.GetBundle(), e.GetVersion(), note(channel, e), e.GetInstallable(), y(i)})
 		switch to := rowOf[e.GetNext().GetBundle()]; {
 		case e.GetNext() == nil:
 		case to == i-1:
-			g.Edges = append(g.Edges, graphEdge{Path: fmt.Sprintf("M%d %dV%d", g.Spine, y(i), y(to))})
+			fmt.Fprintf(&short, "M%d %dV%d", g.Spine, y(i), y(to))
 		default:
 			x, bend := g.Spine-(laneOf[to]+1)*laneWidth-4, 8*min(1, max(-1, i-to))
-			g.Edges = append(g.Edges, graphEdge{Long: true, Path: fmt.Sprintf("M%[1]d %[3]dH%[7]dQ%[2]d %[3]d %[2]d %[4]dV%[5]dQ%[2]d %[6]d %[7]d %[6]dH%[1]d",
-				g.Spine, x, y(i), y(i)-bend, y(to)+bend, y(to), x+8)})
+			fmt.Fprintf(&long, "M%[1]d %[3]dH%[7]dQ%[2]d %[3]d %[2]d %[4]dV%[5]dQ%[2]d %[6]d %[7]d %[6]dH%[1]d",
+				g.Spine, x, y(i), y(i)-bend, y(to)+bend, y(to), x+8)
 		}
 	}
+	g.Short, g.Long = short.String(), long.String()
 	return g
 }

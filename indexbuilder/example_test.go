@@ -1,0 +1,22 @@
+package indexbuilder_test
+
+import (
+	"context"
+	"fmt"
+	"log"
+
+	"github.com/chandler-dev/chandler/indexbuilder"
+)
+
+func ExampleLoad() {
+	result, err := indexbuilder.Load(context.Background(), []string{"../examples/bundles/greeter", "../examples/next"}, indexbuilder.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, entry := range result.Catalog.Package("greeter").Channel("stable").Entries {
+		fmt.Printf("%s replaces %q\n", entry.Name, entry.Replaces)
+	}
+	// Output:
+	// greeter.v1.0.0 replaces ""
+	// greeter.v1.1.0 replaces "greeter.v1.0.0"
+}
