@@ -138,12 +138,6 @@ func VersionOf(properties []Property) (version semver.Version, release string, e
 // ProvidedAPIs returns the bundle's readable olm.gvk properties, in order.
 func (b *Bundle) ProvidedAPIs() []GVK { return values[GVK](b.Properties, TypeGVK) }
 
-// RequiredAPIs returns the bundle's readable olm.gvk.required properties, in order.
-func (b *Bundle) RequiredAPIs() []GVK { return values[GVK](b.Properties, TypeGVKRequired) }
-
-// ProvidedLabels returns the bundle's readable olm.label properties, in order.
-func (b *Bundle) ProvidedLabels() []Label { return values[Label](b.Properties, TypeLabel) }
-
 // ProvidedRuntimeClasses returns the bundle's readable chandler.runtimeclass properties, in order.
 func (b *Bundle) ProvidedRuntimeClasses() []RuntimeClass {
 	return values[RuntimeClass](b.Properties, TypeRuntimeClass)

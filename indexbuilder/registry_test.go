@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -163,13 +164,25 @@ func TestInterruptedMirrorSendsNoBlobTwice(t *testing.T) {
 }
 
 func TestPinDigests(t *testing.T) {
-	r, options := registrytest.Start(t, registrytest.Options{}), plainHTTP
-	tagged := pushServer(t, r)
-	options.PinDigests = true
-	pinned := load(t, options, catalogtest.Tree(t, operator{Package: "widget", Version: "1.0.0", Image: tagged})).Catalog
-	images, _, err := indexbuilder.Images(t.Context(), pinned, "", options)
-	if want := r.Host + "/server@" + must(crane.Digest(tagged)); err != nil || !slices.Equal(images, []string{want}) {
-		t.Errorf("got %v, %v, want %s", images, err, want)
+	// The distribution spec lets a registry leave this header out.
+	withoutDigests := func(w http.ResponseWriter, request *http.Request, registry http.Handler) {
+		reply := httptest.NewRecorder()
+		registry.ServeHTTP(reply, request)
+		maps.Copy(w.Header(), reply.Header())
+		w.Header().Del("Docker-Content-Digest")
+		w.WriteHeader(reply.Code)
+		_, _ = reply.Body.WriteTo(w)
+	}
+	for _, quirk := range []registrytest.Fault{nil, withoutDigests} {
+		r, options := registrytest.Start(t, registrytest.Options{}), plainHTTP
+		tagged := pushServer(t, r)
+		want := r.Host + "/server@" + must(crane.Digest(tagged))
+		r.Break(quirk)
+		options.PinDigests = true
+		pinned := load(t, options, catalogtest.Tree(t, operator{Package: "widget", Version: "1.0.0", Image: tagged})).Catalog
+		if images, _, err := indexbuilder.Images(t.Context(), pinned, "", options); err != nil || !slices.Equal(images, []string{want}) {
+			t.Errorf("got %v, %v, want %s", images, err, want)
+		}
 	}
 }
 

@@ -122,11 +122,24 @@ func (c *Client) Digest(ctx context.Context, reference string) (name.Digest, err
 	if err != nil {
 		return name.Digest{}, err
 	}
-	descriptor, err := remote.Head(ref, c.Remote(ctx)...)
+	descriptor, err := c.head(ctx, ref)
 	if err != nil {
 		return name.Digest{}, Explain(reference, err)
 	}
 	return ref.Context().Digest(descriptor.Digest.String()), nil
+}
+
+// head falls back to GET, since the distribution spec makes the headers that HEAD relies on optional.
+func (c *Client) head(ctx context.Context, ref name.Reference) (*v1.Descriptor, error) {
+	descriptor, err := remote.Head(ref, c.Remote(ctx)...)
+	if err == nil || !strings.Contains(err.Error(), "response did not include") {
+		return descriptor, err
+	}
+	got, err := remote.Get(ref, c.Remote(ctx)...)
+	if err != nil {
+		return nil, err
+	}
+	return &got.Descriptor, nil
 }
 
 // Get returns an image or an index, once its signature is verified if that is asked for.

@@ -40,7 +40,7 @@ func (c *Client) Attachments(ctx context.Context, image name.Digest) ([]name.Ref
 	var found []name.Reference
 	for _, suffix := range []string{".sig", ".att", ".sbom"} {
 		tag := image.Context().Tag(strings.Replace(image.DigestStr(), ":", "-", 1) + suffix)
-		if _, err := remote.Head(tag, c.Remote(ctx)...); err == nil {
+		if _, err := c.head(ctx, tag); err == nil {
 			found = append(found, tag)
 		} else if !IsMissing(err) {
 			return nil, Explain(tag.String(), err)
