@@ -146,23 +146,32 @@ func hasOldCRDs(b *catalog.Bundle) bool {
 	return slices.ContainsFunc(b.Manifests, func(m catalog.Manifest) bool { return m.APIVersion == "apiextensions.k8s.io/v1beta1" })
 }
 
+// installHead returns the start of the status if the head is not applied fully, and then removes it.
+func (h hub) installHead(p *catalog.Package) (cause string) {
+	const template = "{.status.installedCSV} " + clustertest.Ready
+	h.Subscribe(p.Name, operatorHub, fmt.Sprintf("channel: %q, startingCSV: %q", p.DefaultChannel, p.Head().Name))
+	h.Await("subscription/"+p.Name, template, `^\S* (True|False (Blocked|ResolutionFailed|ApplyFailed|BundleUnpackFailed|Progressing APIService))`)
+	if status := h.Get("subscription/"+p.Name, template); !strings.HasPrefix(status, p.Head().Name+" ") {
+		cause = strings.Join(strings.Fields(status)[1:], " ")
+	}
+	h.clear(p.Name)
+	return strings.TrimSpace(cause[:min(len(cause), 260)])
+}
+
 // installsEveryHead takes each package in turn, since some share the names of CRDs.
 func installsEveryHead(h hub) {
-	const settled = `(?s)^\S* (True|False (Blocked|ResolutionFailed|ApplyFailed|BundleUnpackFailed|Progressing APIService))`
 	var tried, failures []string
 	for i, p := range corpus(h).Packages {
 		if hasOldCRDs(p.Head()) || !fixture.Full() && i%40 != 0 && p.Name != "argocd-operator" && p.Name != "stackgres" {
 			continue
 		}
-		own := hub{h.In(p.Name), h.address}
-		own.Subscribe(p.Name, operatorHub, fmt.Sprintf("channel: %q, startingCSV: %q", p.DefaultChannel, p.Head().Name))
-		own.Await("subscription/"+p.Name, "{.status.installedCSV} "+clustertest.Ready, settled)
-		status := own.Get("subscription/"+p.Name, "{.status.installedCSV} "+clustertest.Ready)
-		if tried = append(tried, p.Name); !strings.HasPrefix(status, p.Head().Name+" ") {
-			cause := strings.Join(strings.Fields(status)[1:], " ")
-			failures = append(failures, p.Name+": "+strings.TrimSpace(cause[:min(len(cause), 260)]))
-		}
-		own.clear(p.Name)
+		h.TB.(*testing.T).Run(p.Name, func(t *testing.T) {
+			tried = append(tried, p.Name)
+			if cause := (hub{h.For(t).In(p.Name), h.address}).installHead(p); cause != "" {
+				t.Log(cause)
+				failures = append(failures, p.Name+": "+cause)
+			}
+		})
 	}
 	h.Logf("%d of %d heads applied fully", len(tried)-len(failures), len(tried))
 	expectPinned(h, "install.txt", failures, func(line string) bool { return slices.Contains(tried, line[:strings.Index(line, ":")]) })
