@@ -98,3 +98,39 @@ func TestUpgradeSurvivesAnAPIServerRestart(t *testing.T) {
 	tenant.Check(plane.Restart())
 	tenant.awaitGrown()
 }
+
+// The controller is held just before it restores an object, for as long as the whole uninstall takes.
+func TestUninstallDuringARepairLeavesNothing(t *testing.T) {
+	t.Parallel()
+	cluster, _ := clustertest.Start(t)
+	cluster.ReportRollouts()
+	tenant := &tenant{Cluster: cluster.In("shop")}
+	var armed atomic.Bool
+	held, uninstalled, tookBack := make(chan struct{}), make(chan struct{}), make(chan struct{}, 1)
+	cluster.RunController(reconciler.Options{}, func(r *http.Request) error {
+		switch {
+		case !strings.HasSuffix(r.URL.Path, "configmaps/old"):
+		case armed.CompareAndSwap(true, false):
+			close(held)
+			<-uninstalled
+		case r.Method == http.MethodDelete:
+			tookBack <- struct{}{}
+		}
+		return nil
+	})
+	first, _, _ := growing()
+	tenant.install(first, "")
+	armed.Store(true)
+	tenant.Delete("configmap/old")
+	<-held
+	err := tenant.uninstall("growing", reconciler.Removal{})
+	close(uninstalled)
+	tenant.Check(err)
+	select {
+	case <-tookBack:
+	case <-time.After(clustertest.Patience):
+		t.Fatal("what was restored after the uninstall stays")
+	}
+	tenant.AwaitGone("configmap/old")
+	tenant.Expect("customresourcedefinition/items.growing.example.com", "{.kind}", "Custom")
+}

@@ -209,7 +209,28 @@ func Uninstall(ctx context.Context, p plan.Planner, actor client.Client, r *revi
 			return fmt.Errorf("%s: %w", step.Ref, err)
 		}
 	}
-	return p.Store.Forget(ctx, r.Owner)
+	if err := p.Store.Forget(ctx, r.Owner); err != nil {
+		return err
+	}
+	// A controller that was in the middle of applying may have made some since. What it makes from now on, it takes back itself.
+	return Discard(ctx, p, actor, slices.DeleteFunc(slices.Clone(r.Objects), func(ref kube.Ref) bool {
+		return ref.Kind == kube.CRD && !slices.ContainsFunc(removal.Steps, func(s plan.Step) bool { return s.Ref == ref && s.Action == plan.Delete })
+	}), r.Owner)
+}
+
+// Discard removes those of some objects that exist, and are CRDs or are labelled as an owner's.
+func Discard(ctx context.Context, p plan.Planner, actor client.Client, refs []kube.Ref, owner kube.Owner) error {
+	for _, ref := range slices.Backward(refs) {
+		live := kube.Metadata(ref.GVK())
+		err := p.Client.Get(ctx, ref.Key(), live)
+		if err == nil && live.DeletionTimestamp == nil && (ref.Kind == kube.CRD || labelledFor(live, owner)) {
+			err = remove(ctx, actor, ref)
+		}
+		if client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
+			return fmt.Errorf("%s: %w", ref, err)
+		}
+	}
+	return nil
 }
 
 func awaitGone(ctx context.Context, c client.Client, ref kube.Ref) error {

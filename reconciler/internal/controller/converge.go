@@ -3,6 +3,7 @@ package controller
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -117,15 +118,20 @@ func (p *pass) repair(ctx context.Context, state *applied) error {
 		return err
 	}
 	isRepair := state.whole || p.sub.Status.Revision == p.revision.Number && p.sub.Status.InstalledCSV == p.revision.Bundle.Name
+	var created []kube.Ref
 	err := apply.Objects(ctx, p.Planner, p.revision, func(ref kube.Ref) bool { return stale[ref] }, func(o apply.Outcome) {
 		if state.fingerprints[o.Ref] = fingerprint(o.Live); o.Created && o.Kind == kube.CSV {
 			state.csvStatus = ""
+		}
+		// An uninstall keeps the CRDs of an install, but one that had to be restored was deleted on purpose.
+		if o.Created && (isRepair || o.Kind != kube.CRD) {
+			created = append(created, o.Ref)
 		}
 		if what := map[bool]string{true: "deleted", false: "edited"}[o.Created]; isRepair && (o.Created || o.Changed) {
 			p.events.Eventf(p.sub, o.Object(), corev1.EventTypeWarning, "Restored", "Repair", "%s was %s, and has been restored", o.Ref, what)
 		}
 	})
-	if err != nil || state.whole {
+	if err = errors.Join(err, p.takeBackIfUninstalled(ctx, created)); err != nil || state.whole {
 		return err
 	}
 	p.mutex.Lock()
@@ -133,6 +139,21 @@ func (p *pass) repair(ctx context.Context, state *applied) error {
 	p.mutex.Unlock()
 	p.wakeAll(ctx)
 	return p.complete(ctx, p.revision)
+}
+
+// takeBackIfUninstalled removes what was created while an uninstall ran, which nothing would own.
+func (p *pass) takeBackIfUninstalled(ctx context.Context, created []kube.Ref) error {
+	if created == nil {
+		return nil
+	}
+	if forgotten, err := p.Store.IsForgotten(ctx, p.revision); !forgotten {
+		return err
+	}
+	actor, err := p.As(p.revision)
+	if err != nil {
+		return err
+	}
+	return apply.Discard(ctx, p.Planner, actor, created, p.owner)
 }
 
 func (p *pass) reportOnCSV(ctx context.Context, state *applied) error {

@@ -182,6 +182,13 @@ func (s *Store) Save(ctx context.Context, r *Revision, manifests []catalog.Manif
 	return s.trim(ctx, r.Owner, History)
 }
 
+// IsForgotten asks the API server, since the watch may not have told yet.
+func (s *Store) IsForgotten(ctx context.Context, r *Revision) (bool, error) {
+	secret := newSecret(r.Owner, RoleRecord, fmt.Sprint(r.Number), nil)
+	err := s.client.Get(ctx, client.ObjectKeyFromObject(secret), secret)
+	return err != nil && client.IgnoreNotFound(err) == nil, client.IgnoreNotFound(err)
+}
+
 // Forget removes all of an owner's revisions.
 func (s *Store) Forget(ctx context.Context, owner kube.Owner) error { return s.trim(ctx, owner, 0) }
 
