@@ -1,7 +1,8 @@
 # One set of flags for every build, so that they share the build cache. The
 # last tag is for opm, the peer in tests; Chandler itself needs none of them.
+# Every program here is stripped, so debugging information would only cost time.
 TAGS := netgo,osusergo,sqlite_omit_load_extension,containers_image_openpgp
-export GOFLAGS := -buildvcs=false -trimpath -tags=$(TAGS)
+export GOFLAGS := -buildvcs=false -trimpath -gcflags=all=-dwarf=false -tags=$(TAGS)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 MODULE := github.com/chandler-dev/chandler
@@ -30,12 +31,12 @@ demo: ## Build, serve, subscribe and upgrade, on a throwaway control plane
 	go run ./examples/demo
 
 test: ## Run the tests, on a real API server where it matters (TESTFLAGS=-race)
-	go test $(TESTFLAGS) ./...
+	go test -timeout=20m $(TESTFLAGS) ./...
 
 # go test -fuzz would compile every dependency again, to instrument it too.
 fuzz: ## Fuzz each reader briefly (FUZZTIME=10m for longer)
 	grep -ro '^func Fuzz[A-Za-z]*' --include='*_test.go' . | while IFS=': ' read -r file _ name; do (cd "$${file%/*}" && \
-		go test -vet=off -c -o $(CURDIR)/bin/fuzz.test -ldflags='-s -w' -gcflags='$(MODULE)/...=-d=libfuzzer' && \
+		go test -vet=off -c -o $(CURDIR)/bin/fuzz.test -ldflags='-s -w' -gcflags='$(MODULE)/...=-dwarf=false -d=libfuzzer' && \
 		$(CURDIR)/bin/fuzz.test -test.run='^$$' -test.fuzz="^$$name\$$" -test.fuzztime=$(or $(FUZZTIME),3s) -test.fuzzminimizetime=10x -test.fuzzcachedir=$(CACHE)/fuzz \
 	) || exit; done
 

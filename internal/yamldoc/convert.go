@@ -19,6 +19,10 @@ import (
 )
 
 func parseYAML(file string, data []byte) ([]*Document, error) {
+	// kubectl and opm end the last line, which a block scalar there then shows.
+	if !bytes.HasSuffix(data, newline) {
+		data = slices.Concat(data, newline)
+	}
 	if documents, ok := parseQuickly(file, data); ok {
 		return documents, nil
 	}

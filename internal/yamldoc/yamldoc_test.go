@@ -50,6 +50,12 @@ func TestWaysToSaveOneFile(t *testing.T) {
 	}
 }
 
+func TestAnUnendedLastLineIsEnded(t *testing.T) {
+	if got := read("a: |\n  text"); got != `{"a":"text\n"}` {
+		t.Error(got)
+	}
+}
+
 func TestScalarsMeanWhatTheyDoToKubectl(t *testing.T) {
 	for scalar := range strings.FieldsSeq(`yes Off y ~ 010 0x1F 1_000 1e3 1.50 -.5 +7 2024-01-02 1.2.3 "1" '~' 12:30 0o17 09 18446744073709551615 <<<`) {
 		want, err := yaml.YAMLToJSON([]byte("a: " + scalar))
