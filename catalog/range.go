@@ -40,6 +40,9 @@ func ParseRange(text string) (Range, error) {
 	if strict, err := semver.ParseRange(text); err == nil && !droppedWord {
 		return Range{text: text, contains: strict}, nil
 	}
+	if _, err := semver.ParseRange(repaired.text); err != nil {
+		return Range{}, fmt.Errorf("OLM cannot read the range %q, since it takes every x for a wildcard; use bounds that have none", text)
+	}
 	return repaired, nil
 }
 

@@ -47,7 +47,7 @@ func TestPins(t *testing.T) {
 
 // Whatever is accepted must be written back in a form that OLM reads the same way.
 func FuzzParseRange(f *testing.F) {
-	for _, seed := range []string{"<v1.17.0", ">=1.00.0", "<1.3", "~1.2 || ^0.0.1", ">= 1.0.0 <2.x", "1.0.0 - 2.0.0", "*", "!1.0.0+a"} {
+	for _, seed := range []string{"<v1.17.0", ">=1.00.0", "<1.3", "~1.2 || ^0.0.1", ">= 1.0.0 <2.x", "1.0.0 - 2.0.0", "*", "!1.0.0+a", "10+ax"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
