@@ -139,7 +139,7 @@ func (c *checker) checkObject(t reflect.Type, path string) {
 			continue
 		}
 		near, found := spelling.Nearest(key, slices.Collect(maps.Keys(fields)))
-		if c.unknown == catalog.Warning && strings.EqualFold(key, near) {
+		if found && c.unknown == catalog.Warning && strings.EqualFold(key, near) {
 			// opm matches keys whatever their case.
 			c.replace(offset, len(quoted), near)
 			c.check(fields[near], path+"."+near)
