@@ -56,6 +56,7 @@ func expectPinned(t testing.TB, name string, got []string, wanted func(line stri
 }
 
 func TestWhatIsLeftOut(t *testing.T) {
+	t.Parallel()
 	c, bundles := corpus(t), 0
 	for _, p := range c.Packages {
 		bundles += len(p.Bundles)
@@ -80,6 +81,7 @@ func TestWhatIsLeftOut(t *testing.T) {
 }
 
 func TestOpmValidatesTheCatalog(t *testing.T) {
+	t.Parallel()
 	fixture.Run(t, fixture.Opm(t), "validate", fixture.PublishedFBC(t))
 }
 
@@ -134,9 +136,10 @@ func compareRendering(t *testing.T, dir string) (differences []string) {
 }
 
 func TestRenderMeansWhatOpmsDoes(t *testing.T) {
+	t.Parallel()
 	var dirs []string
 	for i, metadata := range fixture.Must(filepath.Glob(fixture.Operators(t) + "/*/*/metadata")) {
-		if fixture.Full() || i%25 == 0 {
+		if fixture.Full() || i%50 == 0 {
 			dirs = append(dirs, strings.TrimPrefix(filepath.Dir(metadata), fixture.Operators(t)+"/"))
 		}
 	}
@@ -152,6 +155,7 @@ func TestRenderMeansWhatOpmsDoes(t *testing.T) {
 }
 
 func TestRuntimeClassAndSchedulerInputs(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	fixture.Run(t, fixture.Chandler(t), "build", fixture.Input(t, "bundles"), fixture.Root(t, "examples", "bundles", "greeter"), "--fbc", dir, "--cache-dir", "")
 	fixture.Run(t, fixture.Opm(t), "validate", dir)

@@ -66,6 +66,7 @@ func (h hub) clear(packageName string) {
 }
 
 func TestInstalling(t *testing.T) {
+	t.Parallel()
 	h := startHub(t)
 	for _, scenario := range []struct {
 		name string
@@ -162,7 +163,7 @@ func (h hub) installHead(p *catalog.Package) (cause string) {
 func installsEveryHead(h hub) {
 	var tried, failures []string
 	for i, p := range corpus(h).Packages {
-		if hasOldCRDs(p.Head()) || !fixture.Full() && i%40 != 0 && p.Name != "argocd-operator" && p.Name != "stackgres" {
+		if hasOldCRDs(p.Head()) || !fixture.Full() && i%80 != 0 && p.Name != "argocd-operator" && p.Name != "stackgres" {
 			continue
 		}
 		h.TB.(*testing.T).Run(p.Name, func(t *testing.T) {

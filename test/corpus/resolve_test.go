@@ -20,6 +20,7 @@ func resolve(t *testing.T, index *resolver.Index, packageName, channel string) r
 }
 
 func TestEveryChannelResolvesAndEveryEntryUpgrades(t *testing.T) {
+	t.Parallel()
 	c := corpus(t).Light()
 	index := resolver.NewIndex(c)
 	var exceptions []string
@@ -48,6 +49,7 @@ func TestEveryChannelResolvesAndEveryEntryUpgrades(t *testing.T) {
 }
 
 func TestProvidersAreTheObviousOnes(t *testing.T) {
+	t.Parallel()
 	index := resolver.NewIndex(corpus(t).Light())
 	for name, want := range map[string][]string{"lbconfig-operator": {"lbconfig-operator"}, "alloydb-omni-operator": {"cert-manager", "alloydb-omni-operator"}} {
 		var got []string

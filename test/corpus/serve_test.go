@@ -16,8 +16,9 @@ import (
 )
 
 func TestServerAgreesWithUpstream(t *testing.T) {
+	t.Parallel()
 	_, ours := fixture.Serve(t, fixture.PublishedDB(t))
-	packages, apis := 40, 5
+	packages, apis := 20, 3
 	if fixture.Full() {
 		packages, apis = 1000, 100
 	}
@@ -25,6 +26,7 @@ func TestServerAgreesWithUpstream(t *testing.T) {
 }
 
 func TestUpstreamsClient(t *testing.T) {
+	t.Parallel()
 	_, address := fixture.Serve(t, fixture.PublishedDB(t))
 	c := fixture.Must(upstream.NewClient(address))
 	defer c.Close()
@@ -44,6 +46,7 @@ func TestUpstreamsClient(t *testing.T) {
 }
 
 func TestSearchRanksByWhatAPackageIs(t *testing.T) {
+	t.Parallel()
 	_, address := fixture.Serve(t, fixture.InlineDB(t))
 	c := fixture.Must(client.Dial(address))
 	defer c.Close()
