@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/discovery"
@@ -34,7 +36,10 @@ func (c Cluster) Inventory(except ...string) Inventory {
 			}
 			list := &metav1.PartialObjectMetadataList{}
 			list.SetGroupVersionKind(schema.FromAPIVersionAndKind(group.GroupVersion, resource.Kind+"List"))
-			c.Check(c.Client.List(c.ctx(), list))
+			// Discovery goes on naming a CRD's kind for a moment after it has gone.
+			if err := c.Client.List(c.ctx(), list); !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
+				c.Check(err)
+			}
 			for _, o := range list.Items {
 				content := o.ResourceVersion
 				if o.Generation > 0 {
