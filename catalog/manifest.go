@@ -9,6 +9,8 @@ import (
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/chandler-dev/chandler/internal/must"
 )
 
 // maxManifestSize bounds what a damaged or hostile frame can expand to.
@@ -72,17 +74,9 @@ func (m Manifest) JSON() ([]byte, error) {
 
 var (
 	manifestEncoder = sync.OnceValue(func() *zstd.Encoder {
-		return must(zstd.NewWriter(nil, zstd.WithWindowSize(1<<20)))
+		return must.Get(zstd.NewWriter(nil, zstd.WithWindowSize(1<<20)))
 	})
 	manifestDecoder = sync.OnceValue(func() *zstd.Decoder {
-		return must(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxManifestSize)))
+		return must.Get(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxManifestSize)))
 	})
 )
-
-// must is for calls that can fail only through a mistake in this package.
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/blang/semver/v4"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/chandler-dev/chandler/internal/must"
 )
 
 // A Property is a typed fact about a bundle, channel or package.
@@ -96,7 +98,7 @@ const DefaultScheduler = "default-scheduler"
 
 // NewProperty returns a property with one of the values that Chandler interprets.
 func NewProperty[V PackageVersion | PackageRange | GVK | Label | RuntimeClass | Scheduler | SchedulerImage](propertyType string, value V) Property {
-	return Property{Type: propertyType, Value: must(CanonicalJSON(must(json.Marshal(value))))}
+	return Property{Type: propertyType, Value: must.Get(CanonicalJSON(must.Get(json.Marshal(value))))}
 }
 
 // CanonicalJSON returns a copy of one JSON value in the form that opm serves:

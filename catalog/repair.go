@@ -3,6 +3,8 @@ package catalog
 import (
 	"encoding/json"
 	"slices"
+
+	"github.com/chandler-dev/chandler/internal/must"
 )
 
 // Repair returns the catalog with every fault mended that opm or OLM refuses but
@@ -73,7 +75,7 @@ func repairBundle(r report, b Bundle) *Bundle {
 			}
 			var value constraint
 			if json.Unmarshal(p.Value, &value) == nil && repairConstraint(r, &value) {
-				b.Properties[i].Value = must(CanonicalJSON(must(json.Marshal(value))))
+				b.Properties[i].Value = must.Get(CanonicalJSON(must.Get(json.Marshal(value))))
 			}
 		}
 	}

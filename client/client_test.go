@@ -19,6 +19,7 @@ import (
 	"github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/servertest"
 )
 
@@ -27,15 +28,8 @@ ledger/stable 1.0.0 provides=Book
 ledger/stable 2.0.0 replaces=1.0.0 provides=Book needs="queue >=3.0.0" deprecated="too new"
 queue/stable 3.0.0 provides=Queue`
 
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
-
 func dial(t *testing.T, address string, options ...client.Option) *client.Client {
-	c := must(client.Dial(address, options...))
+	c := must.Get(client.Dial(address, options...))
 	t.Cleanup(func() { c.Close() })
 	return c
 }
@@ -49,8 +43,8 @@ func onBothServers(t *testing.T, served *catalog.Catalog, test func(*testing.T, 
 
 func TestSnapshotResolves(t *testing.T) {
 	onBothServers(t, catalogtest.Parse(shop), func(t *testing.T, _ *servertest.Process, c *client.Client) {
-		s, source := must(c.Snapshot(t.Context())), resolver.Name{Name: "shop"}
-		result := must(resolver.Resolve(t.Context(), resolver.Request{
+		s, source := must.Get(c.Snapshot(t.Context())), resolver.Name{Name: "shop"}
+		result := must.Get(resolver.Resolve(t.Context(), resolver.Request{
 			Catalogs:      []resolver.Catalog{{Name: source, Index: s.Index()}},
 			Subscriptions: []resolver.Subscription{{Name: resolver.Name{Namespace: "shop", Name: "ledger"}, Catalog: source, Package: "ledger"}},
 		}))
@@ -61,10 +55,10 @@ func TestSnapshotResolves(t *testing.T) {
 		if want := []string{"queue.v3.0.0", "", "ledger.v2.0.0", "too new"}; !slices.Equal(got, want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		if again := must(c.Snapshot(t.Context())); again != s {
+		if again := must.Get(c.Snapshot(t.Context())); again != s {
 			t.Error("an unchanged catalog gave another snapshot")
 		}
-		if described := must(c.Describe(t.Context(), s, s.Catalog.Package("queue").Head())); described.GetDisplayName() != "queue" {
+		if described := must.Get(c.Describe(t.Context(), s, s.Catalog.Package("queue").Head())); described.GetDisplayName() != "queue" {
 			t.Errorf("described as %v", described)
 		}
 	})
@@ -74,14 +68,14 @@ func TestManifestsOfAnySizeAreFetchedOnDemand(t *testing.T) {
 	served := catalogtest.Parse(shop)
 	large := fmt.Appendf(nil, `{"apiVersion":"v1","data":{"a":%q},"kind":"ConfigMap","metadata":{"name":"large"}}`, strings.Repeat("x", 5<<20))
 	inline := served.Package("queue").Head()
-	inline.Image, inline.Manifests = "", []catalog.Manifest{must(catalog.NewManifest(large))}
+	inline.Image, inline.Manifests = "", []catalog.Manifest{must.Get(catalog.NewManifest(large))}
 	onBothServers(t, served, func(t *testing.T, _ *servertest.Process, c *client.Client) {
-		s := must(c.Snapshot(t.Context()))
+		s := must.Get(c.Snapshot(t.Context()))
 		light := s.Catalog.Package("queue").Head()
 		if light.Manifests != nil {
 			t.Error("the snapshot holds manifests")
 		}
-		if got := must(c.Manifests(t.Context(), s, light)); len(got) != 1 || !bytes.Equal(must(got[0].JSON()), large) {
+		if got := must.Get(c.Manifests(t.Context(), s, light)); len(got) != 1 || !bytes.Equal(must.Get(got[0].JSON()), large) {
 			t.Error("the manifest came back changed")
 		}
 		if _, err := c.Manifests(t.Context(), s, &catalog.Bundle{Package: "queue", Name: "missing"}); !errors.Is(err, catalog.ErrNotFound) {
@@ -93,7 +87,7 @@ func TestManifestsOfAnySizeAreFetchedOnDemand(t *testing.T) {
 func TestWholeCatalog(t *testing.T) {
 	served := catalogtest.Parse(shop)
 	onBothServers(t, served, func(t *testing.T, _ *servertest.Process, c *client.Client) {
-		if got := must(c.Catalog(t.Context())); got.Light().Digest() != served.Light().Digest() || got.Validate().Err() != nil {
+		if got := must.Get(c.Catalog(t.Context())); got.Light().Digest() != served.Light().Digest() || got.Validate().Err() != nil {
 			t.Errorf("it differs: %v", catalog.Diff(served, got))
 		}
 	})
@@ -142,13 +136,13 @@ func TestUnchangedPollIsOneMessageAndCallersShareAFetch(t *testing.T) {
 	c := dial(t, server.Address)
 	var callers sync.WaitGroup
 	for range 50 {
-		callers.Go(func() { must(c.Snapshot(t.Context())) })
+		callers.Go(func() { must.Get(c.Snapshot(t.Context())) })
 	}
 	callers.Wait()
 	if packages := server.Messages.Swap(0) - server.Calls.Swap(0); packages != 2 {
 		t.Errorf("%d packages were sent, want each of the 2 once", packages)
 	}
-	if must(c.Snapshot(t.Context())); server.Calls.Load() != 1 || server.Messages.Load() != 1 {
+	if must.Get(c.Snapshot(t.Context())); server.Calls.Load() != 1 || server.Messages.Load() != 1 {
 		t.Errorf("%d calls and %d messages", server.Calls.Load(), server.Messages.Load())
 	}
 }
@@ -160,7 +154,7 @@ func TestSearchFetchesEveryPage(t *testing.T) {
 	}
 	seen := map[string]bool{}
 	for summary, err := range dial(t, servertest.Serve(t, catalogtest.Parse(text.String())).Address).Search(t.Context(), "widget") {
-		seen[must(summary, err).GetName()] = true
+		seen[must.Get(summary, err).GetName()] = true
 	}
 	if len(seen) != 120 {
 		t.Errorf("found %d", len(seen))

@@ -13,6 +13,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/indexbuilder"
 	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/must"
 )
 
 type (
@@ -21,17 +22,6 @@ type (
 )
 
 const csvFile, annotationsFile = "manifests/csv.yaml", "metadata/annotations.yaml"
-
-func must[T any](value T, err error) T {
-	check(err)
-	return value
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
-	}
-}
 
 func load(t *testing.T, options indexbuilder.Options, sources ...string) indexbuilder.Result {
 	t.Helper()
@@ -115,7 +105,7 @@ func TestUntidyBundlesReadAsCleanOnes(t *testing.T) {
 		"byte-order mark": everyFile(func(text string) string { return "\ufeff" + text }),
 		"CRLF":            everyFile(func(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") }),
 		"UTF-16": everyFile(func(text string) string {
-			return must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text))
+			return must.Get(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text))
 		}),
 		"empty documents": everyFile(func(text string) string { return "\n# a comment\n---\n" + text + "---\n" }),
 		"two documents":   func(f files) { f["manifests/x.yaml"], f["manifests/y.yaml"] = service+"---\n"+configMap, "" },
@@ -145,8 +135,8 @@ func TestBundleMountedFromAConfigMap(t *testing.T) {
 	for name, content := range bundle {
 		sub, file := filepath.Split(filepath.Join(dir, name))
 		files{"..2026_01_01/" + file: content}.Write(t, sub)
-		check(os.Symlink("..2026_01_01", sub+"..data"))
-		check(os.Symlink("..data/"+file, sub+file))
+		must.Do(os.Symlink("..2026_01_01", sub+"..data"))
+		must.Do(os.Symlink("..data/"+file, sub+file))
 	}
 	if result := load(t, indexbuilder.Options{}, dir); len(result.Catalog.Package("widget").Head().Manifests) != 1 || result.Findings != nil {
 		t.Error(result.Findings)
@@ -175,7 +165,7 @@ func TestFindingsHavePlaceFaultAndFix(t *testing.T) {
 			if c.second.Package = "widget"; c.second.Version == "" {
 				c.second.Version = "2.0.0"
 			}
-			expectText(t, must(indexbuilder.Validate(t.Context(), []string{catalogtest.Tree(t, operator{Package: "widget", Version: "1.0.0"}, c.second)}, indexbuilder.Options{})), c.wants...)
+			expectText(t, must.Get(indexbuilder.Validate(t.Context(), []string{catalogtest.Tree(t, operator{Package: "widget", Version: "1.0.0"}, c.second)}, indexbuilder.Options{})), c.wants...)
 		})
 	}
 }
@@ -194,21 +184,21 @@ func TestCacheNeverHidesAChange(t *testing.T) {
 	tree, options := catalogtest.Tree(t, operator{Package: "widget", Version: "1.0.0", Files: files{"manifests/x.yaml": service}}), indexbuilder.Options{CacheDir: t.TempDir()}
 	digest := func() string {
 		// The cache distrusts files that were just written.
-		for _, path := range must(filepath.Glob(tree + "/widget/1.0.0/*/*")) {
+		for _, path := range must.Get(filepath.Glob(tree + "/widget/1.0.0/*/*")) {
 			for _, path := range []string{path, filepath.Dir(path)} {
-				if info := must(os.Stat(path)); info.ModTime().Unix() != 1 {
-					check(os.Chtimes(path, time.Time{}, time.Unix(1, 0)))
+				if info := must.Get(os.Stat(path)); info.ModTime().Unix() != 1 {
+					must.Do(os.Chtimes(path, time.Time{}, time.Unix(1, 0)))
 				}
 			}
 		}
 		return load(t, options, tree).Catalog.Digest()
 	}
 	first := digest()
-	cached := must(filepath.Glob(options.CacheDir + "/bundles/*"))
+	cached := must.Get(filepath.Glob(options.CacheDir + "/bundles/*"))
 	if len(cached) != 1 || digest() != first {
 		t.Fatalf("the cache %v gave another catalog", cached)
 	}
-	if check(os.Truncate(cached[0], 100)); digest() != first {
+	if must.Do(os.Truncate(cached[0], 100)); digest() != first {
 		t.Error("a damaged cache gave another catalog")
 	}
 	if (files{"widget/1.0.0/manifests/x.yaml": strings.Replace(service, "name: a", "name: z", 1)}).Write(t, tree); digest() == first {

@@ -23,15 +23,16 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/indexbuilder"
 	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/registrytest"
 )
 
 func withConfig(image v1.Image, config *v1.ConfigFile) v1.Image {
-	return must(mutate.ConfigFile(image, config))
+	return must.Get(mutate.ConfigFile(image, config))
 }
 
 func manifestOf(r *registrytest.Registry, reference string) string {
-	return string(must(crane.Manifest(reference, r.Access()...)))
+	return string(must.Get(crane.Manifest(reference, r.Access()...)))
 }
 
 func TestRegistryFaults(t *testing.T) {
@@ -52,7 +53,7 @@ func TestRegistryFaults(t *testing.T) {
 				t.Parallel()
 				r, options := registrytest.Start(t, registrytest.Options{}), plainHTTP
 				image := pushBundles(t, r, catalogtest.Tree(t, operator{Package: "widget", Version: "1.0.0"})).Catalog.Packages[0].Head().Image
-				manifest := must(v1.ParseManifest(strings.NewReader(manifestOf(r, image))))
+				manifest := must.Get(v1.ParseManifest(strings.NewReader(manifestOf(r, image))))
 				blob := map[string]v1.Descriptor{"config": manifest.Config, "layer": manifest.Layers[0]}[part].Digest.Hex
 				var faults atomic.Int64
 				r.Break(func(w http.ResponseWriter, request *http.Request, registry http.Handler) {
@@ -90,8 +91,8 @@ func TestImagesStayInsideTheirRootAndLimit(t *testing.T) {
 		"more than 256 MiB":              {Typeflag: tar.TypeReg, Name: "manifests/x.yaml", Size: 1 << 30},
 	} {
 		var layer bytes.Buffer
-		check(tar.NewWriter(&layer).WriteHeader(&header))
-		image := r.Push("odd:v1", must(mutate.AppendLayers(empty.Image, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer))))
+		must.Do(tar.NewWriter(&layer).WriteHeader(&header))
+		image := r.Push("odd:v1", must.Get(mutate.AppendLayers(empty.Image, static.NewLayer(layer.Bytes(), types.DockerUncompressedLayer))))
 		_, err := indexbuilder.Load(t.Context(), []string{"docker://" + image}, plainHTTP)
 		expectText(t, err, want)
 	}
@@ -104,15 +105,15 @@ func publish(t *testing.T, r *registrytest.Registry) (reference string) {
 		operators = append(operators, operator{Package: name, Version: "1.0.0", Image: r.Push("team/"+name+":v1", registrytest.Image(t, map[string][]byte{name: nil}, nil))})
 	}
 	outputs := indexbuilder.Outputs{Image: r.Host + "/catalog:v1", ServerImage: pushServer(t, r)}
-	must(indexbuilder.Write(t.Context(), pushBundles(t, r, catalogtest.Tree(t, operators...)), outputs, plainHTTP))
+	must.Get(indexbuilder.Write(t.Context(), pushBundles(t, r, catalogtest.Tree(t, operators...)), outputs, plainHTTP))
 	return outputs.Image
 }
 
 func TestMirrorThroughAnArchiveKeepsDigests(t *testing.T) {
 	from, to, archive := registrytest.Start(t, registrytest.Options{}), registrytest.Start(t, registrytest.Options{}), t.TempDir()+"/site.tar"
 	options := indexbuilder.MirrorOptions{Options: plainHTTP}
-	must(indexbuilder.Mirror(t.Context(), "docker://"+publish(t, from), archive, options))
-	mirrored := must(indexbuilder.Mirror(t.Context(), archive, "docker://"+to.Host+"/site", options))
+	must.Get(indexbuilder.Mirror(t.Context(), "docker://"+publish(t, from), archive, options))
+	mirrored := must.Get(indexbuilder.Mirror(t.Context(), archive, "docker://"+to.Host+"/site", options))
 	for _, name := range []string{"catalog:v1", "widget:1.0.0", "gadget:1.0.0", "team/widget:v1", "team/gadget:v1"} {
 		if manifestOf(from, from.Host+"/"+name) != manifestOf(to, to.Host+"/site/"+name) {
 			t.Errorf("%s differs", name)
@@ -122,7 +123,7 @@ func TestMirrorThroughAnArchiveKeepsDigests(t *testing.T) {
 	expectText(t, settings["catalogsource.yaml"], to.Host+"/site/catalog:v1")
 	expectText(t, settings["certs.d/"+from.Host+"/hosts.toml"], "http://"+to.Host+"/v2/site")
 
-	check(os.Truncate(archive, must(os.Stat(archive)).Size()/2))
+	must.Do(os.Truncate(archive, must.Get(os.Stat(archive)).Size()/2))
 	_, err := indexbuilder.Mirror(t.Context(), archive, "docker://"+to.Host, options)
 	expectText(t, err, "not a whole archive")
 }
@@ -130,7 +131,7 @@ func TestMirrorThroughAnArchiveKeepsDigests(t *testing.T) {
 func TestMirrorKeepsAPart(t *testing.T) {
 	from, to := registrytest.Start(t, registrytest.Options{}), registrytest.Start(t, registrytest.Options{})
 	options := indexbuilder.MirrorOptions{Options: plainHTTP, Keep: []catalog.Selector{{Package: "widget"}}, ServerImage: pushServer(t, from)}
-	mirrored := must(indexbuilder.Mirror(t.Context(), "docker://"+publish(t, from), "docker://"+to.Host, options))
+	mirrored := must.Get(indexbuilder.Mirror(t.Context(), "docker://"+publish(t, from), "docker://"+to.Host, options))
 	if names := load(t, plainHTTP, "docker://"+to.Host+"/catalog:v1").Catalog.PackageNames(); len(mirrored.Images) != 3 || !slices.Equal(names, []string{"widget"}) {
 		t.Errorf("copied %v, with the packages %v", mirrored.Images, names)
 	}
@@ -152,7 +153,7 @@ func TestInterruptedMirrorSendsNoBlobTwice(t *testing.T) {
 		t.Error("the catalog arrived before its images")
 	}
 	to.Break(nil)
-	must(indexbuilder.Mirror(t.Context(), source, "docker://"+to.Host, options))
+	must.Get(indexbuilder.Mirror(t.Context(), source, "docker://"+to.Host, options))
 	var sent []string
 	for _, request := range to.Requests("digest=") {
 		sent = append(sent, request[strings.Index(request, "digest="):])
@@ -176,7 +177,7 @@ func TestPinDigests(t *testing.T) {
 	for _, quirk := range []registrytest.Fault{nil, withoutDigests} {
 		r, options := registrytest.Start(t, registrytest.Options{}), plainHTTP
 		tagged := pushServer(t, r)
-		want := r.Host + "/server@" + must(crane.Digest(tagged))
+		want := r.Host + "/server@" + must.Get(crane.Digest(tagged))
 		r.Break(quirk)
 		options.PinDigests = true
 		pinned := load(t, options, catalogtest.Tree(t, operator{Package: "widget", Version: "1.0.0", Image: tagged})).Catalog
@@ -192,6 +193,6 @@ func TestImagesFindsWhatOpmMisses(t *testing.T) {
 		"name: manager, args: [--reloader=registry.example/reloader:v2], env: [{name: RELATED_IMAGE_AGENT, value: registry.example/agent:v3}],", 1)
 	c := load(t, plainHTTP, bundle.Write(t, t.TempDir()), examples+"/bin-packing-scheduler").Catalog
 	images, findings, err := indexbuilder.Images(t.Context(), c, "v1.31.2-eks-7f9249a", plainHTTP)
-	expectText(t, must(images, err), "[docker.io/library/busybox:latest registry.example/agent:v3 registry.k8s.io/kube-scheduler:v1.31.2]")
+	expectText(t, must.Get(images, err), "[docker.io/library/busybox:latest registry.example/agent:v3 registry.k8s.io/kube-scheduler:v1.31.2]")
 	expectText(t, findings, "registry.example/reloader:v2 looks like an image, in an argument of container manager in Deployment widget")
 }

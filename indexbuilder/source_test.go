@@ -19,6 +19,7 @@ import (
 	"github.com/chandler-dev/chandler/indexbuilder"
 	"github.com/chandler-dev/chandler/internal/catalogimage"
 	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/registrytest"
 	"github.com/chandler-dev/chandler/internal/servertest"
 )
@@ -35,7 +36,7 @@ func pushServer(t *testing.T, r *registrytest.Registry) string {
 func TestEveryOutputIsASource(t *testing.T) {
 	r, dir, built := registrytest.Start(t, registrytest.Options{}), t.TempDir(), load(t, plainHTTP, examples)
 	outputs := indexbuilder.Outputs{DB: dir + "/catalog.db", FBC: dir + "/fbc", OCILayout: dir + "/layout", Image: r.Host + "/catalog:v1", ServerImage: pushServer(t, r)}
-	pushed := must(indexbuilder.Write(t.Context(), built, outputs, plainHTTP))
+	pushed := must.Get(indexbuilder.Write(t.Context(), built, outputs, plainHTTP))
 	sources := []string{examples, outputs.DB, outputs.FBC, outputs.OCILayout, "docker://" + pushed, "grpc://" + servertest.Serve(t, built.Catalog).Address}
 	for _, source := range sources {
 		if got := load(t, plainHTTP, source).Catalog; got.Digest() != built.Catalog.Digest() {
@@ -45,7 +46,7 @@ func TestEveryOutputIsASource(t *testing.T) {
 	if mixed := load(t, plainHTTP, sources...); mixed.Catalog.Digest() != built.Catalog.Digest() || mixed.Findings != nil {
 		t.Errorf("all at once: %v", mixed.Findings)
 	}
-	if again := must(indexbuilder.Write(t.Context(), load(t, plainHTTP, outputs.DB), outputs, plainHTTP)); again != pushed {
+	if again := must.Get(indexbuilder.Write(t.Context(), load(t, plainHTTP, outputs.DB), outputs, plainHTTP)); again != pushed {
 		t.Errorf("the same catalog gave the images %s and %s", pushed, again)
 	}
 }
@@ -53,11 +54,11 @@ func TestEveryOutputIsASource(t *testing.T) {
 func TestImageHasEachPlatform(t *testing.T) {
 	r, dir := registrytest.Start(t, registrytest.Options{}), t.TempDir()
 	amd64 := registrytest.Image(t, map[string][]byte{"program": nil}, nil)
-	config := must(amd64.ConfigFile()).DeepCopy()
+	config := must.Get(amd64.ConfigFile()).DeepCopy()
 	config.Architecture = "arm64"
-	must(layout.Write(dir+"/server", must(catalogimage.Index([]v1.Image{amd64, withConfig(amd64, config)}))))
+	must.Get(layout.Write(dir+"/server", must.Get(catalogimage.Index([]v1.Image{amd64, withConfig(amd64, config)}))))
 	outputs := indexbuilder.Outputs{Image: r.Host + "/catalog", ServerImage: dir + "/server", Platforms: []string{"linux/amd64", "linux/arm64"}}
-	expectText(t, manifestOf(r, must(indexbuilder.Write(t.Context(), load(t, plainHTTP, examples), outputs, plainHTTP))), `"architecture":"amd64"`, `"architecture":"arm64"`)
+	expectText(t, manifestOf(r, must.Get(indexbuilder.Write(t.Context(), load(t, plainHTTP, examples), outputs, plainHTTP))), `"architecture":"amd64"`, `"architecture":"arm64"`)
 
 	outputs.Platforms = []string{"linux/s390x"}
 	_, err := indexbuilder.Write(t.Context(), load(t, plainHTTP, examples), outputs, plainHTTP)
@@ -115,12 +116,12 @@ func TestLegacyLayoutsAndIndexes(t *testing.T) {
 	}.Write(t, t.TempDir())
 	index := filepath.Join(t.TempDir(), "index.db")
 	logrus.SetLevel(logrus.WarnLevel)
-	db := must(sqlite.Open(index))
-	loader := must(sqlite.NewSQLLiteLoader(db))
-	check(loader.Migrate(t.Context()))
-	check(sqlite.NewSQLLoaderForDirectory(loader, manifests).Populate())
-	check(db.Close())
-	before := must(os.ReadFile(index))
+	db := must.Get(sqlite.Open(index))
+	loader := must.Get(sqlite.NewSQLLiteLoader(db))
+	must.Do(loader.Migrate(t.Context()))
+	must.Do(sqlite.NewSQLLoaderForDirectory(loader, manifests).Populate())
+	must.Do(db.Close())
+	before := must.Get(os.ReadFile(index))
 	image := registrytest.Start(t, registrytest.Options{}).Push("index:v1",
 		registrytest.Image(t, map[string][]byte{"database/index.db": before}, map[string]string{catalogimage.DatabaseLabel: "/database/index.db"}))
 
@@ -130,16 +131,16 @@ func TestLegacyLayoutsAndIndexes(t *testing.T) {
 			t.Errorf("%s: got %s", source, edges(p))
 		}
 	}
-	if !bytes.Equal(before, must(os.ReadFile(index))) {
+	if !bytes.Equal(before, must.Get(os.ReadFile(index))) {
 		t.Error("the index was modified")
 	}
 }
 
 func readTree(dir string) files {
 	content := files{}
-	check(fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
+	must.Do(fs.WalkDir(os.DirFS(dir), ".", func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() {
-			content[path] = string(must(os.ReadFile(filepath.Join(dir, path))))
+			content[path] = string(must.Get(os.ReadFile(filepath.Join(dir, path))))
 		}
 		return err
 	}))
@@ -165,9 +166,9 @@ func TestAddingABundleToACuratedCatalog(t *testing.T) {
 		return readTree(dir), err
 	}
 	next := operator{Package: "widget", Version: "1.1.0"}
-	first := must(add(next, plainHTTP))
+	first := must.Get(add(next, plainHTTP))
 	expectText(t, edges(load(t, plainHTTP, dir).Catalog.Package("widget")), "stable: 1.0.0(0.9.0) 1.1.0<1.0.0")
-	if second := must(add(next, plainHTTP)); first["gadget/index.yaml"] != curated("gadget") || fmt.Sprint(first) != fmt.Sprint(second) {
+	if second := must.Get(add(next, plainHTTP)); first["gadget/index.yaml"] != curated("gadget") || fmt.Sprint(first) != fmt.Sprint(second) {
 		t.Errorf("got\n%v\nand then\n%v", first, second)
 	}
 
@@ -176,27 +177,27 @@ func TestAddingABundleToACuratedCatalog(t *testing.T) {
 	if expectText(t, err, "differs from the bundle of that name", "--overwrite"); fmt.Sprint(refused) != fmt.Sprint(first) {
 		t.Error("a refused build changed the directory")
 	}
-	expectText(t, must(add(next, indexbuilder.Options{Overwrite: true}))["widget/index.yaml"], next.Image)
+	expectText(t, must.Get(add(next, indexbuilder.Options{Overwrite: true}))["widget/index.yaml"], next.Image)
 }
 
 func TestPrecompiledIndexIsUsedOnlyWhileCurrent(t *testing.T) {
 	dir, indexDir := t.TempDir(), t.TempDir()
-	must(indexbuilder.Write(t.Context(), load(t, plainHTTP, examples), indexbuilder.Outputs{FBC: dir}, plainHTTP))
+	must.Get(indexbuilder.Write(t.Context(), load(t, plainHTTP, examples), indexbuilder.Outputs{FBC: dir}, plainHTTP))
 	// Only reading the files finds this one, and warns of it.
 	files{"README.md": "Our: catalog: here"}.Write(t, dir)
-	must(indexbuilder.Precompile(t.Context(), dir, indexDir, plainHTTP))
+	must.Get(indexbuilder.Precompile(t.Context(), dir, indexDir, plainHTTP))
 	expect := func(what string, fromIndex bool) {
 		db, findings, err := indexbuilder.Open(t.Context(), []string{dir}, []string{"", indexDir}, plainHTTP)
-		check(err)
+		must.Do(err)
 		defer db.Close()
 		if db.Digest() != load(t, plainHTTP, dir).Catalog.Digest() || fromIndex != (findings == nil) {
 			t.Errorf("%s: got %s, %v", what, db.Digest(), findings)
 		}
 	}
 	expect("current", true)
-	check(os.RemoveAll(dir + "/kata"))
+	must.Do(os.RemoveAll(dir + "/kata"))
 	expect("stale", false)
-	must(indexbuilder.Precompile(t.Context(), dir, indexDir, plainHTTP))
-	check(os.Truncate(must(filepath.Glob(indexDir + "/*"))[0], 5000))
+	must.Get(indexbuilder.Precompile(t.Context(), dir, indexDir, plainHTTP))
+	must.Do(os.Truncate(must.Get(filepath.Glob(indexDir + "/*"))[0], 5000))
 	expect("damaged", false)
 }

@@ -8,6 +8,7 @@
 package server
 
 import (
+	"compress/gzip"
 	"net/http"
 
 	"github.com/klauspost/compress/gzhttp"
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/chandler-dev/chandler/catalog/sqlite"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/store"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 	"github.com/chandler-dev/chandler/server/internal/catalogd"
@@ -56,6 +58,8 @@ func (s *Server) Handler() http.Handler {
 	top := http.NewServeMux()
 	// A watch must neither hold on to a catalog nor be buffered.
 	top.Handle("GET /v1/catalog:watch", rest.Watch(s.Service()))
-	top.Handle("/", gzhttp.GzipHandler(conditional(s.holder, routes)))
+	// A higher level would add more time than it saves on any nearby network.
+	compress := must.Get(gzhttp.NewWrapper(gzhttp.CompressionLevel(gzip.BestSpeed)))
+	top.Handle("/", compress(conditional(s.holder, routes)))
 	return top
 }

@@ -32,6 +32,9 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 		if err != nil || head.GetCsvName() != "greeter.v1.1.0" || len(head.GetObject()) != 2 {
 			t.Errorf("%s: the head of greeter is %v: %v", path, head, err)
 		}
+		if detail, err := db.Detail("greeter"); err != nil || detail.GetDefaultBundle().GetVersion() != "1.1.0" {
+			t.Errorf("%s describes greeter as %v: %v", path, detail, err)
+		}
 		var listed []string
 		err = db.ListBundles(func(b *api.Bundle) error { listed = append(listed, b.GetCsvName()); return nil })
 		if err != nil || len(listed) != 8 || !slices.Contains(listed, "kata.v1.0.0") {

@@ -14,8 +14,13 @@ import (
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
-// Summary describes a valid package by the description of its head.
-func Summary(p *catalog.Package, head *catalogv1.Bundle) *catalogv1.PackageSummary {
+// Package describes a valid package, which must not be light.
+func Package(p *catalog.Package) *catalogv1.Package {
+	head := Bundle(p, p.Head())
+	return &catalogv1.Package{Name: p.Name, Summary: summarise(p, head), Channels: channels(p), DefaultBundle: head}
+}
+
+func summarise(p *catalog.Package, head *catalogv1.Bundle) *catalogv1.PackageSummary {
 	summary := &catalogv1.PackageSummary{
 		Name: p.Name, DefaultChannel: p.DefaultChannel, BundleCount: int32(len(p.Bundles)), Deprecation: p.Deprecation,
 		DisplayName: head.GetDisplayName(), Synopsis: head.GetSynopsis(), Provider: head.GetProvider(), Kinds: head.GetKinds(),
@@ -28,8 +33,7 @@ func Summary(p *catalog.Package, head *catalogv1.Bundle) *catalogv1.PackageSumma
 	return summary
 }
 
-// Channels lists the channels of a valid package, which may be light.
-func Channels(p *catalog.Package) []*catalogv1.ChannelSummary {
+func channels(p *catalog.Package) []*catalogv1.ChannelSummary {
 	return wire.Map(p.Channels, func(c *catalog.Channel) *catalogv1.ChannelSummary {
 		head, _ := c.Head()
 		return &catalogv1.ChannelSummary{

@@ -49,13 +49,16 @@ func compress(data []byte) []byte { return encoder().EncodeAll(data, nil) }
 
 func compile(p *catalog.Package) (*compiled, error) {
 	c := &compiled{answers: map[[2]string][]byte{}}
-	head := describe.Bundle(p, p.Head())
+	described := describe.Package(p)
 	looks := wire.PackageRecord(&catalog.Package{Description: p.Description, Icon: p.Icon})
-	c.rows = []row{{table: "package", key: []string{p.Name}, values: [][]byte{
-		c.marshal(nil, wire.RegistryPackage(p)), c.marshal(nil, describe.Summary(p, head)),
-		compress(c.marshal(nil, wire.SnapshotRecord(p))), c.marshal(nil, looks),
-	}}}
-	c.search = searchColumns(head)
+	c.rows = []row{
+		{table: "package", key: []string{p.Name}, values: [][]byte{
+			c.marshal(nil, wire.RegistryPackage(p)), c.marshal(nil, described.GetSummary()),
+			compress(c.marshal(nil, described)), compress(c.marshal(nil, wire.SnapshotRecord(p))),
+		}},
+		{table: "looks", key: []string{p.Name}, values: [][]byte{c.marshal(nil, looks)}},
+	}
+	c.search = searchColumns(described.GetDefaultBundle())
 	locations := c.storeBundles(p)
 	messages := map[string]*api.Bundle{}
 	for _, b := range p.Bundles {

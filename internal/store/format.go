@@ -18,7 +18,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
-	_ "github.com/mattn/go-sqlite3" // The driver for database/sql.
+
+	"github.com/chandler-dev/chandler/internal/must"
 )
 
 const (
@@ -43,9 +44,11 @@ const (
 
 const schema = `
 CREATE TABLE info (digest TEXT, checksum INTEGER);
--- reply is an api.Package, summary a PackageSummary, snapshot a compressed
--- PackageRecord with light bundles, and looks one with the icon and description.
-CREATE TABLE package (name TEXT PRIMARY KEY, reply BLOB, summary BLOB, snapshot BLOB, looks BLOB);
+-- reply is an api.Package, summary a PackageSummary, detail a compressed Package, and
+-- snapshot a compressed PackageRecord with light bundles.
+CREATE TABLE package (name TEXT PRIMARY KEY, reply BLOB, summary BLOB, detail BLOB, snapshot BLOB);
+-- data is a PackageRecord with the icon and description. As a column of package it would lie pages deep.
+CREATE TABLE looks (package TEXT PRIMARY KEY, data BLOB);
 -- Each data is the location of a BundleRecord in a block. In channel and entry an
 -- EntryRecord follows it: the head's, or the entry's own.
 CREATE TABLE bundle (package TEXT, name TEXT, version TEXT, data BLOB, PRIMARY KEY (package, name)) WITHOUT ROWID;
@@ -106,15 +109,12 @@ func checksum(file io.ReaderAt, size int64) (uint32, error) {
 	return sum.Sum32(), err
 }
 
-// Neither call can fail with these options.
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false))
-		return encoder
+		return must.Get(zstd.NewWriter(nil, zstd.WithWindowSize(1<<20), zstd.WithEncoderCRC(false)))
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderMaxMemory(1<<30))
-		return decoder
+		return must.Get(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(1<<30)))
 	})
 )
 

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"strconv"
 	"sync"
@@ -73,15 +72,22 @@ func (db *DB) readSummaries() (summaries []*catalogv1.PackageSummary, err error)
 	names, err := db.PackageNames()
 	summaries = make([]*catalogv1.PackageSummary, len(names))
 	for i := 0; err == nil && i < len(names); i++ {
-		summaries[i], err = db.Summary(names[i])
+		summaries[i], err = unmarshal[catalogv1.PackageSummary](db)(db.get("SELECT summary FROM package WHERE name = ?", names[i]))
 	}
 	return summaries, err
 }
 
-// Summary returns one package's summary.
-func (db *DB) Summary(name string) (*catalogv1.PackageSummary, error) {
-	summary, err := unmarshal[catalogv1.PackageSummary](db)(db.get("SELECT summary FROM package WHERE name = ?", name))
-	return summary, about(err, "package", name)
+// Detail returns the reply to the catalog API's GetPackage.
+func (db *DB) Detail(name string) (*catalogv1.Package, error) {
+	return readPackageColumn[catalogv1.Package](db, "SELECT detail FROM package WHERE name = ?", name)
+}
+
+func readPackageColumn[M any, P message[M]](db *DB, query, name string) (decoded P, err error) {
+	err = db.inflate(query, []string{name}, func(data []byte) error {
+		decoded, err = unmarshal[M, P](db)(data, nil)
+		return err
+	})
+	return decoded, about(err, "package", name)
 }
 
 // PackageNames returns the sorted names of the packages.
@@ -90,26 +96,18 @@ func (db *DB) PackageNames() (names []string, err error) {
 		return nil, err
 	}
 	// The seal shows a file that was overwritten after it was verified.
-	err = db.query("SELECT name, reply FROM package ORDER BY name", nil, func(rows *sql.Rows) error {
-		var name string
-		var sealed sql.RawBytes
-		err := rows.Scan(&name, &sealed)
-		if err == nil {
-			_, err = unseal(db.digest, []string{name}, sealed)
-		}
+	err = db.query("SELECT name, reply FROM package ORDER BY name", nil, func(row values) error {
+		name := column[string](row, 0)
 		names = append(names, name)
+		_, err := unseal(db.digest, []string{name}, column[[]byte](row, 1))
 		return err
 	})
 	return names, err
 }
 
 // SnapshotRecord returns a package with light bundles, as the protocol sends it.
-func (db *DB) SnapshotRecord(name string) (record *catalogv1.PackageRecord, err error) {
-	err = db.inflate("SELECT snapshot FROM package WHERE name = ?", []string{name}, func(data []byte) error {
-		record, err = unmarshal[catalogv1.PackageRecord](db)(data, nil)
-		return err
-	})
-	return record, about(err, "package", name)
+func (db *DB) SnapshotRecord(name string) (*catalogv1.PackageRecord, error) {
+	return readPackageColumn[catalogv1.PackageRecord](db, "SELECT snapshot FROM package WHERE name = ?", name)
 }
 
 // LightPackage returns a package as [catalog.Package.Light] gives it.
@@ -124,7 +122,7 @@ func (db *DB) LightPackage(name string) (*catalog.Package, error) {
 
 // AddLooks gives a package its icon and description.
 func (db *DB) AddLooks(p *catalog.Package) error {
-	looks, err := unmarshal[catalogv1.PackageRecord](db)(db.get("SELECT looks FROM package WHERE name = ?", p.Name))
+	looks, err := unmarshal[catalogv1.PackageRecord](db)(db.get("SELECT data FROM looks WHERE package = ?", p.Name))
 	p.Icon, p.Description = wire.FromIcon(looks.GetIcon()), looks.GetDescription()
 	return about(err, "package", p.Name)
 }

@@ -18,8 +18,7 @@ import (
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
-// connections are all opened at the start: database/sql would open later ones by
-// path, which may by then lead to another catalog.
+// connections are all opened at the start, since the path may later lead to another catalog.
 const connections = 4
 
 // A DB is an open catalog. It is safe for concurrent use.
@@ -27,18 +26,12 @@ type DB struct {
 	name   string
 	digest string
 	file   *os.File
-	pool   *sql.DB
 	idle   chan *connection
 	closed chan struct{}
 	close  sync.Once
 
 	verify    func() error
 	summaries func() ([]*catalogv1.PackageSummary, error)
-}
-
-type connection struct {
-	*sql.Conn
-	statements map[string]*sql.Stmt
 }
 
 // A Header is the start of a file.
@@ -125,15 +118,20 @@ func Compile(ctx context.Context, c *catalog.Catalog) (*DB, error) {
 
 func connect(name, uri string, file *os.File, size int64) (*DB, error) {
 	db := &DB{name: name, file: file, idle: make(chan *connection, connections), closed: make(chan struct{})}
-	var stored uint32
+	var stored int64
 	var err error
-	db.pool, err = sql.Open("sqlite3", uri)
 	for i := 0; err == nil && i < connections; i++ {
-		c := &connection{statements: map[string]*sql.Stmt{}}
-		if c.Conn, err = db.pool.Conn(context.Background()); err == nil {
+		var c *connection
+		if c, err = dial(uri); err == nil {
 			db.idle <- c
-			err = c.QueryRowContext(context.Background(), "SELECT digest, checksum FROM info").Scan(&db.digest, &stored)
+			err = c.query("SELECT digest, checksum FROM info", nil, func(row values) error {
+				db.digest, stored = column[string](row, 0), column[int64](row, 1)
+				return nil
+			})
 		}
+	}
+	if err == nil && db.digest == "" {
+		err = errors.New("it has no digest")
 	}
 	if err != nil {
 		_ = db.release(len(db.idle))
@@ -145,7 +143,7 @@ func connect(name, uri string, file *os.File, size int64) (*DB, error) {
 			return nil
 		}
 		sum, err := checksum(file, size)
-		if err == nil && sum != stored {
+		if err == nil && int64(sum) != stored {
 			err = errors.New("it does not match its checksum")
 		}
 		return db.damaged(err)
@@ -169,16 +167,12 @@ func (db *DB) release(open int) error {
 	close(db.closed)
 	var failures []error
 	for range open {
-		c := <-db.idle
-		for _, statement := range c.statements {
-			failures = append(failures, statement.Close())
-		}
-		failures = append(failures, c.Close())
+		failures = append(failures, (<-db.idle).close())
 	}
 	if db.file != nil {
 		failures = append(failures, db.file.Close())
 	}
-	return errors.Join(append(failures, db.pool.Close())...)
+	return errors.Join(failures...)
 }
 
 // ErrDamaged matches every error that a damaged file causes.
@@ -192,48 +186,21 @@ func (db *DB) damaged(err error) error {
 }
 
 // query calls each for every row. It holds a connection meanwhile, so each must not block.
-func (db *DB) query(query string, key []string, each func(*sql.Rows) error) error {
-	var c *connection
+func (db *DB) query(query string, key []string, each func(values) error) error {
 	select {
-	case c = <-db.idle:
+	case c := <-db.idle:
 		defer func() { db.idle <- c }()
+		return db.damaged(c.query(query, key, each))
 	case <-db.closed:
 		return errors.New(db.name + " is closed")
 	}
-	statement := c.statements[query]
-	if statement == nil {
-		var err error
-		// Queries are brief, and a context that can end costs each one a goroutine.
-		if statement, err = c.PrepareContext(context.Background(), query); err != nil {
-			return db.damaged(err)
-		}
-		c.statements[query] = statement
-	}
-	args := make([]any, len(key))
-	for i, part := range key {
-		args[i] = part
-	}
-	rows, err := statement.Query(args...)
-	if err != nil {
-		return db.damaged(err)
-	}
-	defer rows.Close()
-	for err == nil && rows.Next() {
-		err = each(rows)
-	}
-	return db.damaged(errors.Join(err, rows.Err()))
 }
 
 // get returns the one sealed value that a query finds, or [catalog.ErrNotFound].
 func (db *DB) get(query string, key ...string) (value []byte, err error) {
 	found := false
-	err = db.query(query, key, func(rows *sql.Rows) error {
-		var sealed sql.RawBytes
-		err := rows.Scan(&sealed)
-		if err == nil {
-			// The driver has copied the bytes already, and does not reuse them.
-			value, err = unseal(db.digest, key, sealed)
-		}
+	err = db.query(query, key, func(row values) (err error) {
+		value, err = unseal(db.digest, key, column[[]byte](row, 0))
 		found = true
 		return err
 	})

@@ -2,7 +2,6 @@ package store
 
 import (
 	"cmp"
-	"database/sql"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -34,11 +33,10 @@ func (db *DB) Search(query string) ([]*catalogv1.PackageSummary, error) {
 	var found []*catalogv1.PackageSummary
 	scores := map[*catalogv1.PackageSummary]float64{}
 	match := `"` + strings.Join(words, `*" "`) + `*"`
-	err = db.query("SELECT docid, matchinfo(search, 'y') FROM search WHERE search MATCH ?", []string{match}, func(rows *sql.Rows) error {
-		var id uint
-		var hits sql.RawBytes
-		if err := rows.Scan(&id, &hits); err != nil || id >= uint(len(summaries)) {
-			return cmp.Or(err, errors.New("the search index names no package"))
+	err = db.query("SELECT docid, matchinfo(search, 'y') FROM search WHERE search MATCH ?", []string{match}, func(row values) error {
+		id, hits := column[int64](row, 0), column[[]byte](row, 1)
+		if id < 0 || id >= int64(len(summaries)) {
+			return errors.New("the search index names no package")
 		}
 		s := summaries[id]
 		for i := 0; i+4 <= len(hits); i += 4 {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/parallel"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
@@ -21,19 +22,19 @@ import (
 // no cache, so its rebuild is the same work again.
 func BenchmarkBuild(b *testing.B) {
 	tree, out := b.TempDir(), b.TempDir()
-	packages := fixture.Must(filepath.Glob(fixture.Operators(b) + "/*"))
+	packages := must.Get(filepath.Glob(fixture.Operators(b) + "/*"))
 	for _, dir := range packages {
 		if link := filepath.Join(tree, filepath.Base(dir)); filepath.Base(dir) == "prometheus" {
-			fixture.Check(os.CopyFS(link, os.DirFS(dir)))
+			must.Do(os.CopyFS(link, os.DirFS(dir)))
 		} else {
-			fixture.Check(os.Symlink(dir, link))
+			must.Do(os.Symlink(dir, link))
 		}
 	}
 	var peaks []size
 	peer := timed(func() {
-		peaks = fixture.Must(parallel.Map(b.Context(), packages, func(dir string) (size, error) {
+		peaks = must.Get(parallel.Map(b.Context(), packages, func(dir string) (size, error) {
 			command := exec.Command(fixture.Opm(b), "render")
-			for _, metadata := range fixture.Must(filepath.Glob(dir + "/*/metadata")) {
+			for _, metadata := range must.Get(filepath.Glob(dir + "/*/metadata")) {
 				command.Args = append(command.Args, filepath.Dir(metadata))
 			}
 			// It gives up on a few packages, which only saves it time.
@@ -43,7 +44,7 @@ func BenchmarkBuild(b *testing.B) {
 	})
 	build := func() (time.Duration, size) {
 		command := exec.Command(fixture.Chandler(b), "build", tree, "--keep-going", "--cache-dir", out, "-o", out+"/catalog.db")
-		return timed(func() { fixture.Check(command.Run()) }), peakOf(command)
+		return timed(func() { must.Do(command.Run()) }), peakOf(command)
 	}
 	cold, peak := build()
 	reportRatio("cold build", cold, peer, 4)

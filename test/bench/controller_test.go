@@ -12,6 +12,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/sqlite"
 	"github.com/chandler-dev/chandler/internal/clustertest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/registrytest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
@@ -65,7 +66,7 @@ func BenchmarkControllerMemory(b *testing.B) {
 	source := cluster.AddCatalog("corpus", "address: "+address+", updateStrategy: {registryPoll: {interval: 10s}}")
 	cluster.Await("packagemanifests/", "{.items[*].metadata.name}", "zookeeper-operator")
 	installed := 0
-	for _, name := range independent(fixture.Must(sqlite.Read(b.Context(), fixture.InlineDB(b))), 60) {
+	for _, name := range independent(must.Get(sqlite.Read(b.Context(), fixture.InlineDB(b))), 60) {
 		if own := cluster.In(name); installed < 50 {
 			own.Subscribe(name, source, "")
 			own.Await("subscription/"+name, clustertest.Ready, "^(True|False (Blocked|ResolutionFailed|Progressing APIService))")

@@ -13,20 +13,21 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
 // memory returns a field of a running process's status, such as VmHWM for its peak resident memory.
 func memory(p fixture.Process, field string) size {
-	status := fixture.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid)))
-	return size(fixture.Must(strconv.Atoi(string(regexp.MustCompile(field + `:\s+(\d+)`).FindSubmatch(status)[1])))) << 10
+	status := must.Get(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid)))
+	return size(must.Get(strconv.Atoi(string(regexp.MustCompile(field + `:\s+(\d+)`).FindSubmatch(status)[1])))) << 10
 }
 
 // processorTime adds up that of a running process's threads, which the scheduler counts in nanoseconds.
 func processorTime(p fixture.Process) (total time.Duration) {
-	for _, path := range fixture.Must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.Process.Pid))) {
+	for _, path := range must.Get(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", p.Process.Pid))) {
 		if text, err := os.ReadFile(path); err == nil {
-			total += time.Duration(fixture.Must(strconv.Atoi(strings.Fields(string(text))[0])))
+			total += time.Duration(must.Get(strconv.Atoi(strings.Fields(string(text))[0])))
 		}
 	}
 	return total
@@ -52,7 +53,7 @@ func sample(n int, work func(i int)) (samples []time.Duration) {
 }
 
 func diskSize(root string) (total size) {
-	fixture.Check(filepath.Walk(root, func(_ string, info os.FileInfo, err error) error {
+	must.Do(filepath.Walk(root, func(_ string, info os.FileInfo, err error) error {
 		if err == nil && !info.IsDir() {
 			total += size(info.Size())
 		}

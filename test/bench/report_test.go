@@ -18,7 +18,7 @@ type cost interface{ time.Duration | size }
 // reportRatio prints a cost beside the peer's, which should be target times as large.
 func reportRatio[C cost](what string, ours, peers C, target float64) {
 	ratio := float64(peers) / float64(ours)
-	report(what, ratio >= target, "%s against %s: %.1fx, target %gx", show(ours), show(peers), ratio, target)
+	report(what, ratio >= target, "%s against %s: %.2fx, target %gx", show(ours), show(peers), ratio, target)
 }
 
 // reportLimit prints a cost that has a limit of its own.

@@ -11,7 +11,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/catalogtest"
-	"github.com/chandler-dev/chandler/test/internal/fixture"
+	"github.com/chandler-dev/chandler/internal/must"
 )
 
 func resolve(b *testing.B, index *resolver.Index, packages ...string) resolver.Result {
@@ -19,7 +19,7 @@ func resolve(b *testing.B, index *resolver.Index, packages ...string) resolver.R
 	for _, name := range packages {
 		request.Subscriptions = append(request.Subscriptions, resolver.Subscription{Name: resolver.Name{Namespace: "operators", Name: name}, Catalog: request.Catalogs[0].Name, Package: name})
 	}
-	return fixture.Must(resolver.Resolve(b.Context(), request))
+	return must.Get(resolver.Resolve(b.Context(), request))
 }
 
 func BenchmarkResolve(b *testing.B) {

@@ -22,6 +22,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/sqlite"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/servertest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
@@ -40,7 +41,7 @@ func startServer(b *testing.B, program string, args ...string) server {
 	s := server{address: address, Process: fixture.Start(b, exec.Command(program, append([]string{"serve", "-p", port, "--pprof-addr=", "-t", os.DevNull}, args...)...))}
 	fixture.AwaitListener(b, address)
 	s.RegistryClient = api.NewRegistryClient(servertest.Dial(b, address))
-	fixture.Must(s.GetPackage(b.Context(), &api.GetPackageRequest{Name: "prometheus"}))
+	must.Get(s.GetPackage(b.Context(), &api.GetPackageRequest{Name: "prometheus"}))
 	s.ready = time.Since(s.Began)
 	return s
 }
@@ -58,7 +59,7 @@ func readyIn(b *testing.B, starts int, program string, args ...string) time.Dura
 
 // listBundles decodes every reply, as OLM does.
 func listBundles(b *testing.B, c api.RegistryClient) (count int) {
-	stream := fixture.Must(c.ListBundles(b.Context(), &api.ListBundlesRequest{}))
+	stream := must.Get(c.ListBundles(b.Context(), &api.ListBundlesRequest{}))
 	for {
 		if _, err := stream.Recv(); errors.Is(err, io.EOF) {
 			return count
@@ -69,12 +70,30 @@ func listBundles(b *testing.B, c api.RegistryClient) (count int) {
 }
 
 type costs struct {
-	list, listProcessor, providers, bundle time.Duration
-	peak, peakUnderLoad                    size
-	entries                                int
+	list, listProcessor, providers time.Duration
+	peak, peakUnderLoad            size
+	entries                        int
 }
 
-func measure(b *testing.B, s server, c *catalog.Catalog) (m costs) {
+// getBundles returns two servers' median times. They take turns, because the machine's speed drifts by more than they differ.
+func getBundles(b *testing.B, c *catalog.Catalog, first, second server) (time.Duration, time.Duration) {
+	const turns, calls = 40, 200
+	var samples [2][]time.Duration
+	for turn := range turns {
+		for k, s := range []server{first, second} {
+			samples[k] = append(samples[k], sample(calls, func(i int) {
+				i += turn * calls
+				p := c.Packages[i%len(c.Packages)]
+				channel := p.Channel(p.DefaultChannel)
+				must.Get(s.GetBundle(b.Context(), &api.GetBundleRequest{PkgName: p.Name, ChannelName: channel.Name, CsvName: channel.Entries[i%len(channel.Entries)].Name}))
+			})...)
+		}
+	}
+	return percentile(samples[0], 50), percentile(samples[1], 50)
+}
+
+// measure stops the server.
+func measure(b *testing.B, s server) (m costs) {
 	const lists = 11
 	m.entries = listBundles(b, s)
 	before := processorTime(s.Process)
@@ -82,12 +101,7 @@ func measure(b *testing.B, s server, c *catalog.Catalog) (m costs) {
 	m.listProcessor = (processorTime(s.Process) - before) / lists
 	m.providers = percentile(sample(21, func(int) {
 		request := &api.GetAllProvidersRequest{Group: "monitoring.coreos.com", Version: "v1", Kind: "Prometheus"}
-		fixture.Must(servertest.Collect[api.ChannelEntry](s.GetChannelEntriesThatProvide(b.Context(), request)))
-	}), 50)
-	m.bundle = percentile(sample(4000, func(i int) {
-		p := c.Packages[i%len(c.Packages)]
-		channel := p.Channel(p.DefaultChannel)
-		fixture.Must(s.GetBundle(b.Context(), &api.GetBundleRequest{PkgName: p.Name, ChannelName: channel.Name, CsvName: channel.Entries[i%len(channel.Entries)].Name}))
+		must.Get(servertest.Collect[api.ChannelEntry](s.GetChannelEntriesThatProvide(b.Context(), request)))
 	}), 50)
 	m.peak = memory(s.Process, "VmHWM")
 	var listing sync.WaitGroup
@@ -102,7 +116,7 @@ func measure(b *testing.B, s server, c *catalog.Catalog) (m costs) {
 }
 
 func publishedCatalog(b *testing.B) *catalog.Catalog {
-	return fixture.Must(sqlite.Read(b.Context(), fixture.PublishedDB(b)))
+	return must.Get(sqlite.Read(b.Context(), fixture.PublishedDB(b)))
 }
 
 func BenchmarkServe(b *testing.B) {
@@ -115,14 +129,16 @@ func BenchmarkServe(b *testing.B) {
 	reportRatio("ready, from FBC alone", readyIn(b, 3, chandler, configs, "--cache-dir="), readyIn(b, 3, opm, configs), 4)
 
 	c := publishedCatalog(b).Light()
-	theirs, ours := measure(b, startServer(b, opm, configs, "--cache-dir", cache), c), measure(b, startServer(b, chandler, db), c)
+	peer, own := startServer(b, opm, configs, "--cache-dir", cache), startServer(b, chandler, db)
+	theirBundle, ourBundle := getBundles(b, c, peer, own)
+	theirs, ours := measure(b, peer), measure(b, own)
 	if ours.entries != theirs.entries {
 		b.Errorf("listed %d entries, and opm %d", ours.entries, theirs.entries)
 	}
 	reportRatio("ListBundles", ours.list, theirs.list, 5)
 	reportRatio("ListBundles, server's processor time", ours.listProcessor, theirs.listProcessor, 10)
 	reportRatio("GetChannelEntriesThatProvide", ours.providers, theirs.providers, 200)
-	reportRatio("GetBundle", ours.bundle, theirs.bundle, 1)
+	reportRatio("GetBundle", ourBundle, theirBundle, 1)
 	reportRatio("peak memory", ours.peak, theirs.peak, 7)
 	reportRatio("peak memory, under ten ListBundles at once", ours.peakUnderLoad, theirs.peakUnderLoad, 7)
 	reportRatio("catalog.db beside opm's cache", diskSize(db), diskSize(cache), 10)
@@ -156,12 +172,14 @@ func tenfold(c *catalog.Catalog) *catalog.Catalog {
 // BenchmarkScale allows what should stay the same to double, and what should grow tenfold to grow by 12.
 func BenchmarkScale(b *testing.B) {
 	chandler, small, large, c := fixture.Chandler(b), fixture.PublishedDB(b), b.TempDir()+"/large.db", publishedCatalog(b)
-	fixture.Check(sqlite.Write(b.Context(), large, tenfold(c)))
+	must.Do(sqlite.Write(b.Context(), large, tenfold(c)))
 	c = c.Light()
 	runtime.GC()
 	reportLimit("tenfold: ready", readyIn(b, 9, chandler, large), 2*readyIn(b, 9, chandler, small))
-	one, ten := measure(b, startServer(b, chandler, small), c), measure(b, startServer(b, chandler, large), c)
-	reportLimit("tenfold: GetBundle", ten.bundle, 2*one.bundle)
+	ofSmall, ofLarge := startServer(b, chandler, small), startServer(b, chandler, large)
+	oneBundle, tenBundle := getBundles(b, c, ofSmall, ofLarge)
+	one, ten := measure(b, ofSmall), measure(b, ofLarge)
+	reportLimit("tenfold: GetBundle", tenBundle, 2*oneBundle)
 	reportLimit("tenfold: GetChannelEntriesThatProvide", ten.providers, 2*one.providers)
 	reportLimit("tenfold: ListBundles", ten.list, 12*one.list)
 	reportLimit("tenfold: peak memory", ten.peakUnderLoad, 2*one.peakUnderLoad)
@@ -170,9 +188,9 @@ func BenchmarkScale(b *testing.B) {
 
 func fetch(url string) {
 	response, err := http.Get(url)
-	fixture.Check(err)
+	must.Do(err)
 	defer response.Body.Close()
-	if fixture.Must(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK {
+	if must.Get(io.Copy(io.Discard, response.Body)); response.StatusCode != http.StatusOK {
 		panic(url + ": " + response.Status)
 	}
 }
@@ -197,8 +215,8 @@ func BenchmarkPages(b *testing.B) {
 // BenchmarkSoak serves for ten minutes under mixed load, with a reload every two seconds.
 func BenchmarkSoak(b *testing.B) {
 	path, c, editions := b.TempDir()+"/catalog.db", publishedCatalog(b), []string{fixture.PublishedDB(b), b.TempDir() + "/smaller.db"}
-	fixture.Check(sqlite.Write(b.Context(), editions[1], catalog.New(c.Packages[1:])))
-	fixture.Check(os.Symlink(editions[0], path))
+	must.Do(sqlite.Write(b.Context(), editions[1], catalog.New(c.Packages[1:])))
+	must.Do(os.Symlink(editions[0], path))
 	_, address := fixture.FreePort()
 	s, names := startServer(b, fixture.Chandler(b), path, "--http", address), c.PackageNames()[1:]
 	var done atomic.Bool
@@ -206,7 +224,7 @@ func BenchmarkSoak(b *testing.B) {
 	for _, work := range []func(i int){
 		func(int) { listBundles(b, s) },
 		func(i int) {
-			fixture.Must(s.GetPackage(b.Context(), &api.GetPackageRequest{Name: names[i%len(names)]}))
+			must.Get(s.GetPackage(b.Context(), &api.GetPackageRequest{Name: names[i%len(names)]}))
 		},
 		func(i int) { fetch("http://" + address + "/packages/" + names[i%len(names)]) },
 		func(i int) { fetch("http://" + address + "/v1/packages?query=" + queries[i%len(queries)]) },
@@ -220,7 +238,7 @@ func BenchmarkSoak(b *testing.B) {
 	}
 	var resident []size
 	for i := range 300 {
-		fixture.Check(errors.Join(os.Remove(path), os.Symlink(editions[(i+1)%2], path), s.Process.Process.Signal(syscall.SIGHUP)))
+		must.Do(errors.Join(os.Remove(path), os.Symlink(editions[(i+1)%2], path), s.Process.Process.Signal(syscall.SIGHUP)))
 		time.Sleep(2 * time.Second)
 		resident = append(resident, memory(s.Process, "VmRSS"))
 	}

@@ -24,6 +24,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/catalog/sqlite"
 	"github.com/chandler-dev/chandler/indexbuilder"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/parallel"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
@@ -37,20 +38,20 @@ var (
 
 // corpus returns the built catalog, with every manifest.
 func corpus(t testing.TB) *catalog.Catalog {
-	readOnce.Do(func() { inline = fixture.Must(sqlite.Read(t.Context(), fixture.InlineDB(t))) })
+	readOnce.Do(func() { inline = must.Get(sqlite.Read(t.Context(), fixture.InlineDB(t))) })
 	return inline
 }
 
 // expectPinned compares some lines with a file in testdata, in which a line that begins with # is a comment.
 func expectPinned(t testing.TB, name string, got []string, wanted func(line string) bool) {
 	t.Helper()
-	want := slices.DeleteFunc(strings.Split(string(fixture.Must(os.ReadFile("testdata/"+name))), "\n"), func(line string) bool {
+	want := slices.DeleteFunc(strings.Split(string(must.Get(os.ReadFile("testdata/"+name))), "\n"), func(line string) bool {
 		return line == "" || line[0] == '#' || wanted != nil && !wanted(line)
 	})
 	if difference := cmp.Diff(slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(got))); difference != "" {
 		t.Errorf("testdata/%s (-pinned +found):\n%s", name, difference)
 		if *found != "" {
-			fixture.Check(os.WriteFile(filepath.Join(*found, name), []byte(strings.Join(slices.Sorted(slices.Values(got)), "\n")+"\n"), 0o600))
+			must.Do(os.WriteFile(filepath.Join(*found, name), []byte(strings.Join(slices.Sorted(slices.Values(got)), "\n")+"\n"), 0o600))
 		}
 	}
 }
@@ -61,7 +62,7 @@ func TestWhatIsLeftOut(t *testing.T) {
 	for _, p := range c.Packages {
 		bundles += len(p.Bundles)
 	}
-	log := fixture.Must(os.ReadFile(filepath.Join(fixture.Operators(t), "..", "inline.log")))
+	log := must.Get(os.ReadFile(filepath.Join(fixture.Operators(t), "..", "inline.log")))
 	var leftOut []string
 	for _, match := range regexp.MustCompile(`(?m)^operators/([^/]+/[^/]+)/.*: left out: (?:\S+ is )?(stranded|[^:]+)`).FindAllSubmatch(log, -1) {
 		leftOut = append(leftOut, fmt.Sprintf("%s: %s", match[1], match[2]))
@@ -87,20 +88,20 @@ func TestOpmValidatesTheCatalog(t *testing.T) {
 
 // meaning lists what a rendered bundle says, a line for each fact. An object's line is its kind, its name and its content.
 func meaning(rendered []byte) (facts []string) {
-	b := fixture.Must(declcfg.LoadReader(bytes.NewReader(rendered))).Bundles[0]
+	b := must.Get(declcfg.LoadReader(bytes.NewReader(rendered))).Bundles[0]
 	facts = []string{"name " + b.Name, "package " + b.Package}
 	for _, image := range b.RelatedImages {
 		facts = append(facts, "image "+image.Image)
 	}
 	for _, p := range b.Properties {
 		if p.Type != property.TypeBundleObject {
-			facts = append(facts, fmt.Sprintf("property %s %s", p.Type, fixture.Must(catalog.CanonicalJSON(p.Value))))
+			facts = append(facts, fmt.Sprintf("property %s %s", p.Type, must.Get(catalog.CanonicalJSON(p.Value))))
 		}
 	}
 	for _, object := range b.Objects {
 		var content map[string]any
-		fixture.Check(json.Unmarshal([]byte(object), &content))
-		facts = append(facts, fmt.Sprintf("object %s %s", content["kind"], fixture.Must(json.Marshal(content))))
+		must.Do(json.Unmarshal([]byte(object), &content))
+		facts = append(facts, fmt.Sprintf("object %s %s", content["kind"], must.Get(json.Marshal(content))))
 	}
 	slices.Sort(facts)
 	return slices.Compact(facts)
@@ -119,7 +120,7 @@ func compareRendering(t *testing.T, dir string) (differences []string) {
 		return nil
 	}
 	var text bytes.Buffer
-	fixture.Check(fbc.Write(&text, result.Catalog, fbc.JSON))
+	must.Do(fbc.Write(&text, result.Catalog, fbc.JSON))
 	ours, theirs := meaning(text.Bytes()), meaning(rendered)
 	for who, facts := range map[string][2][]string{"+": {ours, theirs}, "-": {theirs, ours}} {
 		for _, fact := range facts[0] {
@@ -138,12 +139,12 @@ func compareRendering(t *testing.T, dir string) (differences []string) {
 func TestRenderMeansWhatOpmsDoes(t *testing.T) {
 	t.Parallel()
 	var dirs []string
-	for i, metadata := range fixture.Must(filepath.Glob(fixture.Operators(t) + "/*/*/metadata")) {
+	for i, metadata := range must.Get(filepath.Glob(fixture.Operators(t) + "/*/*/metadata")) {
 		if fixture.Full() || i%50 == 0 {
 			dirs = append(dirs, strings.TrimPrefix(filepath.Dir(metadata), fixture.Operators(t)+"/"))
 		}
 	}
-	lines := fixture.Must(parallel.Map(t.Context(), dirs, func(dir string) (string, error) {
+	lines := must.Get(parallel.Map(t.Context(), dirs, func(dir string) (string, error) {
 		if differences := compareRendering(t, filepath.Join(fixture.Operators(t), dir)); differences != nil {
 			return dir + ": " + strings.Join(differences, ", "), nil
 		}

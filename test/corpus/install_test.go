@@ -17,6 +17,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/internal/clustertest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/reconciler"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
@@ -35,7 +36,7 @@ func startHub(t *testing.T) hub {
 	cluster.ReportRollouts()
 	_, address := fixture.Serve(t, fixture.InlineDB(t))
 	fixture.Start(t, exec.Command(fixture.Chandler(t), "controller", "--kubeconfig", plane.Kubeconfig))
-	input := string(fixture.Must(os.ReadFile(fixture.Input(t, "operator.yaml"))))
+	input := string(must.Get(os.ReadFile(fixture.Input(t, "operator.yaml"))))
 	source, _, _ := strings.Cut(regexp.MustCompile(`image: .*`).ReplaceAllString(input, "address: "+address), "\n---\n")
 	cluster.Apply(source)
 	cluster.Await("olm/packagemanifests/", names, "zookeeper-operator")
@@ -43,7 +44,7 @@ func startHub(t *testing.T) hub {
 }
 
 func (h hub) commands() *reconciler.Cluster {
-	return fixture.Must(reconciler.Connect(h.Context(), h.Config, reconciler.ClusterOptions{Open: func(context.Context, v1alpha1.CatalogSourceSpec) (*client.Client, error) {
+	return must.Get(reconciler.Connect(h.Context(), h.Config, reconciler.ClusterOptions{Open: func(context.Context, v1alpha1.CatalogSourceSpec) (*client.Client, error) {
 		c, err := client.Dial(h.address)
 		h.Cleanup(func() { c.Close() })
 		return c, err
@@ -51,7 +52,7 @@ func (h hub) commands() *reconciler.Cluster {
 }
 
 func (h hub) uninstall(packageName string, removal reconciler.Removal) reconciler.Preview {
-	proposal := fixture.Must(h.commands().PlanUninstall(h.Context(), h.Namespace, packageName, removal))
+	proposal := must.Get(h.commands().PlanUninstall(h.Context(), h.Namespace, packageName, removal))
 	h.Check(proposal.Run(h.Context(), func(string, string) {}))
 	return proposal.Preview
 }
@@ -77,7 +78,7 @@ func TestInstalling(t *testing.T) {
 }
 
 func installsPrometheus(h hub) {
-	_, subscription, _ := strings.Cut(string(fixture.Must(os.ReadFile(fixture.Input(h, "operator.yaml")))), "\n---\n")
+	_, subscription, _ := strings.Cut(string(must.Get(os.ReadFile(fixture.Input(h, "operator.yaml")))), "\n---\n")
 	h.Apply(subscription)
 	h.AwaitReady("my-prometheus", "0.70.0")
 	h.Expect("clusterserviceversion/prometheusoperator.v0.70.0", "{.status.phase}", "Succeeded")
@@ -123,11 +124,11 @@ func plansAreWhatHappens(h hub) {
 			declared := &reconciler.Declared{}
 			h.Check(declared.Read("input", []byte(clustertest.Subscription(name, operatorHub, "version: "+version)), h.Namespace).Err())
 			before := h.inventory()
-			preview := fixture.Must(h.commands().Plan(h.Context(), declared))
+			preview := must.Get(h.commands().Plan(h.Context(), declared))
 			h.expectChanges(before, reconciler.Preview{})
 			h.Check(h.commands().Apply(h.Context(), declared, preview, func(string, string) {}))
 			h.expectChanges(before, preview)
-			if again := fixture.Must(h.commands().Plan(h.Context(), declared)); len(again.Plans) > 0 || len(clustertest.Planned(preview)) < 5 {
+			if again := must.Get(h.commands().Plan(h.Context(), declared)); len(again.Plans) > 0 || len(clustertest.Planned(preview)) < 5 {
 				h.Fatalf("planned %v, and then %v", clustertest.Planned(preview), again)
 			}
 		}

@@ -8,12 +8,12 @@ import (
 	"testing"
 
 	"github.com/chandler-dev/chandler/client/resolver"
-	"github.com/chandler-dev/chandler/test/internal/fixture"
+	"github.com/chandler-dev/chandler/internal/must"
 )
 
 func resolve(t *testing.T, index *resolver.Index, packageName, channel string) resolver.Result {
 	source := resolver.Name{Name: "corpus"}
-	return fixture.Must(resolver.Resolve(t.Context(), resolver.Request{
+	return must.Get(resolver.Resolve(t.Context(), resolver.Request{
 		Catalogs:      []resolver.Catalog{{Name: source, Index: index}},
 		Subscriptions: []resolver.Subscription{{Name: resolver.Name{Namespace: "operators", Name: packageName}, Catalog: source, Package: packageName, Channel: channel}},
 	}))
@@ -26,7 +26,7 @@ func TestEveryChannelResolvesAndEveryEntryUpgrades(t *testing.T) {
 	var exceptions []string
 	for _, p := range c.Packages {
 		for _, channel := range p.Channels {
-			graph := fixture.Must(p.Graph(channel.Name))
+			graph := must.Get(p.Graph(channel.Name))
 			result := resolve(t, index, p.Name, channel.Name)
 			if result.Err() != nil {
 				t.Log(result.Err())

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog/sqlite"
 	"github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/servertest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
@@ -22,15 +23,15 @@ func TestServerAgreesWithUpstream(t *testing.T) {
 	if fixture.Full() {
 		packages, apis = 1000, 100
 	}
-	servertest.Compare(t, fixture.Must(sqlite.Read(t.Context(), fixture.PublishedDB(t))), ours, servertest.UpstreamDir(t, fixture.PublishedFBC(t)).Address, packages, apis)
+	servertest.Compare(t, must.Get(sqlite.Read(t.Context(), fixture.PublishedDB(t))), ours, servertest.UpstreamDir(t, fixture.PublishedFBC(t)).Address, packages, apis)
 }
 
 func TestUpstreamsClient(t *testing.T) {
 	t.Parallel()
 	_, address := fixture.Serve(t, fixture.PublishedDB(t))
-	c := fixture.Must(upstream.NewClient(address))
+	c := must.Get(upstream.NewClient(address))
 	defer c.Close()
-	bundles, listed, entries := fixture.Must(c.ListBundles(t.Context())), 0, 0
+	bundles, listed, entries := must.Get(c.ListBundles(t.Context())), 0, 0
 	for bundles.Next() != nil {
 		listed++
 	}
@@ -39,8 +40,8 @@ func TestUpstreamsClient(t *testing.T) {
 			entries += len(channel.Entries)
 		}
 	}
-	head := fixture.Must(c.GetBundleInPackageChannel(t.Context(), "prometheus", "beta"))
-	if !fixture.Must(c.HealthCheck(t.Context(), time.Second)) || bundles.Error() != nil || listed != entries || head.GetCsvName() != "prometheusoperator.v0.70.0" {
+	head := must.Get(c.GetBundleInPackageChannel(t.Context(), "prometheus", "beta"))
+	if !must.Get(c.HealthCheck(t.Context(), time.Second)) || bundles.Error() != nil || listed != entries || head.GetCsvName() != "prometheusoperator.v0.70.0" {
 		t.Errorf("listed %d of %d entries (%v), and fetched %s", listed, entries, bundles.Error(), head.GetCsvName())
 	}
 }
@@ -48,11 +49,11 @@ func TestUpstreamsClient(t *testing.T) {
 func TestSearchRanksByWhatAPackageIs(t *testing.T) {
 	t.Parallel()
 	_, address := fixture.Serve(t, fixture.InlineDB(t))
-	c := fixture.Must(client.Dial(address))
+	c := must.Get(client.Dial(address))
 	defer c.Close()
 	var found []string
 	for summary, err := range c.Search(t.Context(), "postgres") {
-		found = append(found, fixture.Must(summary, err).GetName())
+		found = append(found, must.Get(summary, err).GetName())
 	}
 	rank := func(name string) int { return slices.Index(found, name) }
 	if min(rank("cloudnative-pg"), rank("stackgres")) < 0 || max(rank("cloudnative-pg"), rank("stackgres")) > min(rank("wildfly"), rank("temporal-operator")) {

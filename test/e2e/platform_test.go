@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/crane"
 
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
@@ -16,8 +17,8 @@ import (
 func (s site) revised(name, version, old, replacement string) string {
 	dir := s.TempDir()
 	s.Check(os.CopyFS(dir, os.DirFS(s.example("bundles", name, "1.0.0"))))
-	for _, path := range fixture.Must(filepath.Glob(dir + "/*/*.yaml")) {
-		s.Check(os.WriteFile(path, []byte(strings.NewReplacer(old, replacement, "1.0.0", version).Replace(string(fixture.Must(os.ReadFile(path))))), 0o600))
+	for _, path := range must.Get(filepath.Glob(dir + "/*/*.yaml")) {
+		s.Check(os.WriteFile(path, []byte(strings.NewReplacer(old, replacement, "1.0.0", version).Replace(string(must.Get(os.ReadFile(path))))), 0o600))
 	}
 	return dir
 }

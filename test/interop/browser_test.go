@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
@@ -39,27 +40,27 @@ func openBrowser(t *testing.T, sources ...string) (tab context.Context, site str
 }
 
 func evaluate[T any](tab context.Context, expression string) T {
-	return fixture.Must(chromedp.Run(tab, chromedp.Evaluate[T](expression)))
+	return must.Get(chromedp.Run(tab, chromedp.Evaluate[T](expression)))
 }
 
 func TestSearchOpenAndCopy(t *testing.T) {
 	tab, site := openBrowser(t, fixture.Root(t, "examples", "bundles"), fixture.Root(t, "examples", "next"))
-	fixture.Check(chromedp.Do(tab, chromedp.EmulateViewport(375, 700), chromedp.Navigate(site), chromedp.KeyEvent("/")))
-	fixture.Must(chromedp.RunResponse(tab, chromedp.KeyEvent("webhook"+kb.Enter)))
+	must.Do(chromedp.Do(tab, chromedp.EmulateViewport(375, 700), chromedp.Navigate(site), chromedp.KeyEvent("/")))
+	must.Get(chromedp.RunResponse(tab, chromedp.KeyEvent("webhook"+kb.Enter)))
 	if cards := evaluate[string](tab, `[...document.querySelectorAll(".card strong")].map(e => e.textContent).join()`); cards != "Greeter" {
 		t.Fatalf("found %s", cards)
 	}
-	fixture.Must(chromedp.RunResponse(tab, chromedp.Click(chromedp.CSS(".card"))))
-	fixture.Check(chromedp.Do(tab, chromedp.WaitVisible(chromedp.CSS("#graph svg"))))
-	const layout = `[document.querySelectorAll("#graph circle").length, document.querySelectorAll("#graph path").length, document.documentElement.scrollWidth].join()`
+	must.Get(chromedp.RunResponse(tab, chromedp.Click(chromedp.CSS(".card"))))
+	must.Do(chromedp.Do(tab, chromedp.WaitVisible(chromedp.CSS("#graph svg"))))
+	const layout = `[".dots", "path:not(.dots)"].map(s => document.querySelector("#graph " + s).getAttribute("d").match(/M/g).length) + "," + document.documentElement.scrollWidth`
 	if got := evaluate[string](tab, layout); got != "2,1,375" {
 		t.Errorf("versions, edges and the page's width are %s", got)
 	}
 
-	fixture.Check(chromedp.Do(tab, chromedp.Click(chromedp.CSS("[data-copies]"))))
-	fixture.Must(chromedp.Run(tab, chromedp.Poll[bool](`document.querySelector("[data-copies]").textContent === "Copied"`)))
+	must.Do(chromedp.Do(tab, chromedp.Click(chromedp.CSS("[data-copies]"))))
+	must.Get(chromedp.Run(tab, chromedp.Poll[bool](`document.querySelector("[data-copies]").textContent === "Copied"`)))
 	evaluate[bool](tab, `document.body.appendChild(document.createElement("textarea")).focus(), true`)
-	fixture.Check(chromedp.Do(tab, chromedp.KeyEvent(kb.Insert, chromedp.KeyModifiers(kb.ModifierShift))))
+	must.Do(chromedp.Do(tab, chromedp.KeyEvent(kb.Insert, chromedp.KeyModifiers(kb.ModifierShift))))
 	if pasted := evaluate[string](tab, `document.querySelector("textarea").value`); !strings.Contains(pasted, "kind: Subscription") || !strings.Contains(pasted, "name: greeter") {
 		t.Errorf("pasted %q", pasted)
 	}
@@ -77,8 +78,8 @@ func TestHostileCatalogRunsNothing(t *testing.T) {
 		description, run, base64.StdEncoding.EncodeToString([]byte(icon)))}))
 
 	for _, path := range []string{"/?query=%22%3E%3Cscript%3E" + run + "%3C/script%3E", "/", "/v1/packages/hostile/icon", "/packages/hostile"} {
-		fixture.Check(chromedp.Do(tab, chromedp.Navigate(site+path)))
-		if fixture.Must(chromedp.Run(tab, chromedp.EvaluateAsDevTools[bool]("window.ran === true"))) || calls.Load() > 0 {
+		must.Do(chromedp.Do(tab, chromedp.Navigate(site+path)))
+		if must.Get(chromedp.Run(tab, chromedp.EvaluateAsDevTools[bool]("window.ran === true"))) || calls.Load() > 0 {
 			t.Errorf("%s ran script, or loaded something from outside", path)
 		}
 	}

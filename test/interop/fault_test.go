@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
@@ -31,16 +32,16 @@ func TestAFailedBuildLeavesTheOldCatalogWhole(t *testing.T) {
 
 		// A limit on the size of files fails a write as a full disk does.
 		full, err := exec.Command("sh", "-c", `trap '' XFSZ; ulimit -f 16; exec "$@"`, "sh", fixture.Chandler(t), "build", large, flag, output).CombinedOutput()
-		if expect(t, string(full), output, "too large"); err == nil || len(fixture.Must(filepath.Glob(dir+"/*"))) != 1 {
+		if expect(t, string(full), output, "too large"); err == nil || len(must.Get(filepath.Glob(dir+"/*"))) != 1 {
 			t.Errorf("out of space, the build gave %v, or left something behind", err)
 		}
 		expect(t, chandler(t, "diff", old, output), "no change")
 
 		build := fixture.Start(t, exec.Command(fixture.Chandler(t), "build", large, flag, output))
-		for len(fixture.Must(filepath.Glob(dir+"/*"))) == 1 && time.Since(build.Began) < 10*time.Second {
+		for len(must.Get(filepath.Glob(dir+"/*"))) == 1 && time.Since(build.Began) < 10*time.Second {
 			time.Sleep(100 * time.Microsecond)
 		}
-		fixture.Check(build.Process.Signal(syscall.SIGKILL))
+		must.Do(build.Process.Signal(syscall.SIGKILL))
 		if build.Stop(); chandler(t, "diff", old, output) != "no change" && chandler(t, "diff", large, output) != "no change" {
 			t.Error("a killed build left neither catalog")
 		}
@@ -53,7 +54,7 @@ func TestHangupReloads(t *testing.T) {
 	chandler(t, "build", fixture.Root(t, "examples", "bundles"), "-o", db)
 	server, address := fixture.Serve(t, db)
 	chandler(t, "build", db, fixture.Root(t, "examples", "next"), "-o", db)
-	fixture.Check(server.Process.Signal(syscall.SIGHUP))
+	must.Do(server.Process.Signal(syscall.SIGHUP))
 	for chandler(t, "diff", db, "grpc://"+address) != "no change" {
 		if time.Since(server.Began) > time.Minute {
 			t.Fatal("it still serves the old catalog")

@@ -14,16 +14,17 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/registrytest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
 // TestMain keeps every program away from the user's credentials and caches.
 func TestMain(m *testing.M) {
-	home := fixture.Must(os.MkdirTemp("", "chandler-home-"))
+	home := must.Get(os.MkdirTemp("", "chandler-home-"))
 	defer os.RemoveAll(home)
 	for _, name := range []string{"HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR", "DOCKER_CONFIG"} {
-		fixture.Check(os.Setenv(name, home))
+		must.Do(os.Setenv(name, home))
 	}
 	m.Run()
 }
@@ -62,7 +63,7 @@ func TestOthersReadOurImages(t *testing.T) {
 	}
 	larger := chandler(t, append(build, fixture.Root(t, "examples", "next"), "--image", r.Host+"/catalog:v2")...)
 	serverLayer := func(image string) string {
-		return fixture.Must(fixture.Must(crane.Pull(image)).Manifest()).Layers[0].Digest.String()
+		return must.Get(must.Get(crane.Pull(image)).Manifest()).Layers[0].Digest.String()
 	}
 	if serverLayer(pushed) != serverLayer(larger) {
 		t.Error("two catalogs do not share the server's layer")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/chandler-dev/chandler/internal/catalogtest"
 	"github.com/chandler-dev/chandler/internal/clustertest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/registrytest"
 	"github.com/chandler-dev/chandler/internal/servertest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
@@ -28,9 +29,9 @@ func startProxy(t *testing.T, to string) string {
 			w.WriteHeader(http.StatusProxyAuthRequired)
 			return
 		}
-		far := fixture.Must(net.Dial("tcp", to))
+		far := must.Get(net.Dial("tcp", to))
 		near, _, err := http.NewResponseController(w).Hijack()
-		fixture.Check(err)
+		must.Do(err)
 		defer near.Close()
 		fmt.Fprint(near, "HTTP/1.1 200 OK\r\n\r\n")
 		go func() { _, _ = io.Copy(far, near); far.Close() }()

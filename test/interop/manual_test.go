@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/registrytest"
 	"github.com/chandler-dev/chandler/internal/servertest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
@@ -32,8 +33,8 @@ func TestTheManualsCommands(t *testing.T) {
 }
 
 func TestTheManualsLinks(t *testing.T) {
-	for _, page := range append(fixture.Must(filepath.Glob(fixture.Root(t, "docs", "*.md"))), fixture.Root(t, "README.md")) {
-		for _, link := range regexp.MustCompile(`\]\(([^)#]+)#?([^)]*)\)`).FindAllStringSubmatch(string(fixture.Must(os.ReadFile(page))), -1) {
+	for _, page := range append(must.Get(filepath.Glob(fixture.Root(t, "docs", "*.md"))), fixture.Root(t, "README.md")) {
+		for _, link := range regexp.MustCompile(`\]\(([^)#]+)#?([^)]*)\)`).FindAllStringSubmatch(string(must.Get(os.ReadFile(page))), -1) {
 			target, err := os.ReadFile(filepath.Join(filepath.Dir(page), link[1]))
 			if heading := "# " + strings.ReplaceAll(link[2], "-", " ") + "\n"; err != nil || link[2] != "" && !strings.Contains(strings.ToLower(string(target)), heading) {
 				t.Errorf("%s: %s leads nowhere", page, link[0])

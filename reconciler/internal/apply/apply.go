@@ -169,8 +169,14 @@ func Prune(ctx context.Context, p plan.Planner, r *revision.Revision, ref kube.R
 	if err != nil {
 		return err
 	}
+	return removeIf(ctx, p, actor, ref, func(live *unstructured.Unstructured) bool {
+		return labelledFor(live, r.Owner) || plan.LeftByOLM(live, r.Owner.Namespace)
+	})
+}
+
+func removeIf(ctx context.Context, p plan.Planner, actor client.Client, ref kube.Ref, unwanted func(*unstructured.Unstructured) bool) error {
 	live, err := kube.Get(ctx, p.Client, ref)
-	if meta.IsNoMatchError(err) || err == nil && (live == nil || !labelledFor(live, r.Owner) && !plan.LeftByOLM(live, r.Owner.Namespace)) {
+	if meta.IsNoMatchError(err) || err == nil && (live == nil || live.GetDeletionTimestamp() != nil || !unwanted(live)) {
 		return nil
 	} else if err != nil {
 		return err
@@ -221,12 +227,7 @@ func Uninstall(ctx context.Context, p plan.Planner, actor client.Client, r *revi
 // Discard removes those of some objects that exist, and are CRDs or are labelled as an owner's.
 func Discard(ctx context.Context, p plan.Planner, actor client.Client, refs []kube.Ref, owner kube.Owner) error {
 	for _, ref := range slices.Backward(refs) {
-		live := kube.Metadata(ref.GVK())
-		err := p.Client.Get(ctx, ref.Key(), live)
-		if err == nil && live.DeletionTimestamp == nil && (ref.Kind == kube.CRD || labelledFor(live, owner)) {
-			err = remove(ctx, actor, ref)
-		}
-		if client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
+		if err := removeIf(ctx, p, actor, ref, func(live *unstructured.Unstructured) bool { return ref.Kind == kube.CRD || labelledFor(live, owner) }); err != nil {
 			return fmt.Errorf("%s: %w", ref, err)
 		}
 	}

@@ -12,11 +12,13 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
 
@@ -61,15 +63,12 @@ func Load(ctx context.Context, c client.Client) (*Store, error) {
 	return s, err
 }
 
-// Neither call can fail with these options.
 var (
 	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(64<<10), zstd.WithEncoderLevel(zstd.SpeedFastest))
-		return e
+		return must.Get(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(64<<10), zstd.WithEncoderLevel(zstd.SpeedFastest)))
 	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
-		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(64<<20))
-		return d
+		return must.Get(zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(64<<20)))
 	})
 )
 
@@ -184,9 +183,9 @@ func (s *Store) Save(ctx context.Context, r *Revision, manifests []catalog.Manif
 
 // IsForgotten asks the API server, since the watch may not have told yet.
 func (s *Store) IsForgotten(ctx context.Context, r *Revision) (bool, error) {
-	secret := newSecret(r.Owner, RoleRecord, fmt.Sprint(r.Number), nil)
-	err := s.client.Get(ctx, client.ObjectKeyFromObject(secret), secret)
-	return err != nil && client.IgnoreNotFound(err) == nil, client.IgnoreNotFound(err)
+	key := client.ObjectKeyFromObject(newSecret(r.Owner, RoleRecord, fmt.Sprint(r.Number), nil))
+	err := s.client.Get(ctx, key, kube.Metadata(corev1.SchemeGroupVersion.WithKind("Secret")))
+	return apierrors.IsNotFound(err), client.IgnoreNotFound(err)
 }
 
 // Forget removes all of an owner's revisions.

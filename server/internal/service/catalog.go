@@ -27,17 +27,22 @@ func invalid(format string, args ...any) error {
 	return status.Errorf(codes.InvalidArgument, format, args...)
 }
 
-// lookUp returns a light package, and suggests another name for a miss.
-func (v *Version) lookUp(name string) (*catalog.Package, error) {
+// readPackage reads something of a package, and suggests another name for a miss.
+func readPackage[Part any](v *Version, name string, read func(string) (*Part, error)) (*Part, error) {
 	if name == "" {
 		return nil, invalid("package is required")
 	}
-	p, err := v.LightPackage(name)
+	part, err := read(name)
 	if errors.Is(err, catalog.ErrNotFound) {
 		names, _ := v.PackageNames()
 		err = fmt.Errorf("%w%s", err, spelling.Hint(name, names))
 	}
-	return p, err
+	return part, err
+}
+
+// lookUp returns a light package.
+func (v *Version) lookUp(name string) (*catalog.Package, error) {
+	return readPackage(v, name, v.LightPackage)
 }
 
 // findBundle returns a light package, and one whole bundle of it.
@@ -54,17 +59,6 @@ func (v *Version) findBundle(packageName, nameOrVersion string) (*catalog.Packag
 		b, err = v.Bundle(p.Name, b.Name)
 	}
 	return p, b, err
-}
-
-func (v *Version) describeBundle(p *catalog.Package, name string) (*catalogv1.Bundle, error) {
-	b, err := v.Bundle(p.Name, name)
-	if err == nil {
-		err = v.AddLooks(p)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return describe.Bundle(p, b), nil
 }
 
 // GetCatalog implements the service.
@@ -94,15 +88,7 @@ func (c *Catalog) GetCatalog(ctx context.Context, _ *catalogv1.GetCatalogRequest
 // GetPackage implements the service.
 func (c *Catalog) GetPackage(ctx context.Context, request *catalogv1.GetPackageRequest) (*catalogv1.Package, error) {
 	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.Package, error) {
-		p, err := v.lookUp(request.GetPackage())
-		if err != nil {
-			return nil, err
-		}
-		reply := &catalogv1.Package{Name: p.Name, Channels: describe.Channels(p)}
-		if reply.Summary, err = v.Summary(p.Name); err == nil {
-			reply.DefaultBundle, err = v.describeBundle(p, p.Head().Name)
-		}
-		return reply, err
+		return readPackage(v, request.GetPackage(), v.Detail)
 	})
 }
 

@@ -2,6 +2,7 @@ package web
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -20,16 +21,15 @@ const (
 )
 
 type graph struct {
-	Width, Height, Spine int
-	Rows                 []graphRow
-	// Short and Long are each one path of many lines, which is quicker to render than an element for each.
-	Short, Long string
+	Width, Height int
+	Rows          []graphRow
+	// Each is one path of many lines or dots, which is quicker to render than an element for each.
+	Short, Long, Installable, Skipped string
 }
 
 type graphRow struct {
-	Bundle, Version, Note string
-	Installable           bool
-	Y                     int
+	Link, Version, Note string
+	Shown               bool
 }
 
 func note(channel *catalogv1.Channel, e *catalogv1.ChannelEntry) string {
@@ -48,7 +48,8 @@ func note(channel *catalogv1.Channel, e *catalogv1.ChannelEntry) string {
 	return strings.Join(notes, " · ")
 }
 
-func layOut(channel *catalogv1.Channel) graph {
+// layOut draws a channel, with the row of the bundle that the page shows marked.
+func layOut(channel *catalogv1.Channel, shown string) graph {
 	entries := channel.GetEntries()
 	rowOf := map[string]int{}
 	for i, e := range entries {
@@ -74,22 +75,28 @@ func layOut(channel *catalogv1.Channel) graph {
 		}
 		laneOf[to], busyUntil[lane] = lane, last
 	}
-	g := graph{Spine: margin + len(busyUntil)*laneWidth, Height: len(entries) * rowHeight}
-	g.Width = g.Spine + margin
+	spine := margin + len(busyUntil)*laneWidth
+	g := graph{Width: spine + margin, Height: len(entries) * rowHeight}
 	y := func(row int) int { return row*rowHeight + rowHeight/2 }
-	var short, long strings.Builder
+	var short, long, installable, skipped strings.Builder
 	for i, e := range entries {
-		g.Rows = append(g.Rows, graphRow{e.GetBundle(), e.GetVersion(), note(channel, e), e.GetInstallable(), y(i)})
+		link := "?channel=" + url.QueryEscape(channel.GetName()) + "&version=" + url.QueryEscape(e.GetBundle())
+		g.Rows = append(g.Rows, graphRow{link, e.GetVersion(), note(channel, e), e.GetBundle() == shown})
+		dots := &skipped
+		if e.GetInstallable() {
+			dots = &installable
+		}
+		fmt.Fprintf(dots, "M%d %dm-4.5 0a4.5 4.5 0 0 0 9 0a4.5 4.5 0 0 0-9 0", spine, y(i))
 		switch to := rowOf[e.GetNext().GetBundle()]; {
 		case e.GetNext() == nil:
 		case to == i-1:
-			fmt.Fprintf(&short, "M%d %dV%d", g.Spine, y(i), y(to))
+			fmt.Fprintf(&short, "M%d %dV%d", spine, y(i), y(to))
 		default:
-			x, bend := g.Spine-(laneOf[to]+1)*laneWidth-4, 8*min(1, max(-1, i-to))
+			x, bend := spine-(laneOf[to]+1)*laneWidth-4, 8*min(1, max(-1, i-to))
 			fmt.Fprintf(&long, "M%[1]d %[3]dH%[7]dQ%[2]d %[3]d %[2]d %[4]dV%[5]dQ%[2]d %[6]d %[7]d %[6]dH%[1]d",
-				g.Spine, x, y(i), y(i)-bend, y(to)+bend, y(to), x+8)
+				spine, x, y(i), y(i)-bend, y(to)+bend, y(to), x+8)
 		}
 	}
-	g.Short, g.Long = short.String(), long.String()
+	g.Short, g.Long, g.Installable, g.Skipped = short.String(), long.String(), installable.String(), skipped.String()
 	return g
 }

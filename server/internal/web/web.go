@@ -10,6 +10,7 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 
@@ -18,6 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/chandler-dev/chandler/internal/describe"
+	"github.com/chandler-dev/chandler/internal/wire"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
@@ -31,7 +33,7 @@ const (
 
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
-		"join": strings.Join, "kind": describe.KindName, "markdown": markdown, "webLink": isWebLink,
+		"join": strings.Join, "kind": describe.KindName, "markdown": markdown, "webLink": isWebLink, "ruleRows": ruleRows,
 		"initial": func(name string) string { return strings.ToUpper(name[:1]) },
 	}).ParseFS(files, "templates/*.html"))
 })
@@ -174,7 +176,20 @@ func (p pages) detail(w http.ResponseWriter, r *http.Request) {
 	} else {
 		version = page.Bundle.GetVersion()
 	}
-	page.Title, page.Graph = page.Bundle.GetDisplayName(), layOut(page.Channel)
+	page.Title, page.Graph = page.Bundle.GetDisplayName(), layOut(page.Channel, page.Bundle.GetName())
 	page.Subscription = describe.Subscription(name, page.Channel.GetName(), version)
 	render(w, http.StatusOK, "package.html", page)
+}
+
+// A ruleRow is worded here, since a template is slow to call functions and a bundle may have hundreds of rules.
+type ruleRow struct{ Resources, Groups, Verbs, Caution string }
+
+func ruleRows(rules []*catalogv1.Rule) []ruleRow {
+	return wire.Map(rules, func(r *catalogv1.Rule) ruleRow {
+		resources := strings.Join(slices.Concat(r.GetResources(), r.GetNonResourceUrls()), ", ")
+		if names := r.GetResourceNames(); len(names) > 0 {
+			resources += " named " + strings.Join(names, ", ")
+		}
+		return ruleRow{resources, strings.Join(r.GetApiGroups(), " "), strings.Join(r.GetVerbs(), ", "), r.GetCaution()}
+	})
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/cmd/chandler/internal/host"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/servertest"
 )
 
@@ -24,7 +25,7 @@ func writeFile(t *testing.T, path string, content []byte) string {
 }
 
 func (r running) snapshot(options ...client.Option) error {
-	c := must(client.Dial(r.GRPC.Addr().String(), options...))
+	c := must.Get(client.Dial(r.GRPC.Addr().String(), options...))
 	defer c.Close()
 	_, err := c.Snapshot(r.t.Context())
 	return err

@@ -18,6 +18,7 @@ import (
 const (
 	maxStreams     = 256
 	maxRequestSize = 1 << 20
+	requestWindow  = 64 << 10
 	// handshakeGrace lets a connection that was accepted just before a swap get established.
 	handshakeGrace = 250 * time.Millisecond
 )
@@ -64,6 +65,8 @@ func (h *Host) turnOver() {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 10 * time.Second, PermitWithoutStream: true}),
 		// Workers keep their grown stacks, and a larger buffer halves the writes of a long list.
 		grpc.NumStreamWorkers(uint32(runtime.GOMAXPROCS(0))), grpc.WriteBufferSize(128 << 10),
+		// Requests are small. A window that adapts would cost a ping and its answer for each.
+		grpc.StaticStreamWindowSize(requestWindow), grpc.StaticConnWindowSize(maxRequestSize),
 	}
 	if h.tls != nil {
 		options = append(options, grpc.Creds(credentials.NewTLS(h.tls)))

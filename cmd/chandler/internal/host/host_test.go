@@ -29,17 +29,11 @@ import (
 	"github.com/chandler-dev/chandler/cmd/chandler/internal/host"
 	"github.com/chandler-dev/chandler/internal/atomicfile"
 	"github.com/chandler-dev/chandler/internal/catalogtest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/servertest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 // edition returns a catalog in which every bundle has the same version.
 func edition(number int) *catalog.Catalog {
@@ -61,13 +55,13 @@ type running struct {
 func start(t *testing.T, c *catalog.Catalog, config host.Config) running {
 	r := running{t: t, path: filepath.Join(t.TempDir(), "catalog.db")}
 	r.write(c)
-	config.GRPC, config.HTTP = must(net.Listen("tcp", "127.0.0.1:0")), must(net.Listen("tcp", "127.0.0.1:0"))
+	config.GRPC, config.HTTP = must.Get(net.Listen("tcp", "127.0.0.1:0")), must.Get(net.Listen("tcp", "127.0.0.1:0"))
 	config.Log, config.Open = slog.New(slog.DiscardHandler), func(context.Context) (*sqlite.DB, error) { return sqlite.Open(r.path) }
 	if config.StallTimeout == 0 {
 		config.StallTimeout = time.Minute
 	}
 	ctx, cancel := context.WithCancel(t.Context())
-	h, wait, err := host.Start(ctx, must(config.Open(ctx)), config)
+	h, wait, err := host.Start(ctx, must.Get(config.Open(ctx)), config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -99,7 +93,7 @@ func (r running) dial(options ...grpc.DialOption) *grpc.ClientConn {
 // request makes a request such as "GET /path". Headers come as names and values.
 func (r running) request(line string, headers ...string) (code int, header http.Header, body string) {
 	method, path, _ := strings.Cut(line, " ")
-	request := must(http.NewRequest(method, "http://"+r.HTTP.Addr().String()+path, nil))
+	request := must.Get(http.NewRequest(method, "http://"+r.HTTP.Addr().String()+path, nil))
 	request.Close = true
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
@@ -109,7 +103,7 @@ func (r running) request(line string, headers ...string) (code int, header http.
 		panic(err)
 	}
 	defer response.Body.Close()
-	return response.StatusCode, response.Header, string(must(io.ReadAll(response.Body)))
+	return response.StatusCode, response.Header, string(must.Get(io.ReadAll(response.Body)))
 }
 
 // openCatalogs counts the descriptors on any version of the file. It is zero where there is no /proc.
@@ -151,7 +145,7 @@ func TestAHundredReloadsUnderReaders(t *testing.T) {
 		if r.publish(edition(number)); number%4 != 0 {
 			continue
 		}
-		broken := must(os.ReadFile(r.path))
+		broken := must.Get(os.ReadFile(r.path))
 		if broken[len(broken)-100]++; number%8 == 0 {
 			broken = broken[:len(broken)/2]
 		}
@@ -177,12 +171,12 @@ func TestAHundredReloadsUnderReaders(t *testing.T) {
 func TestASwapTurnsConnectionsOverWithoutFailure(t *testing.T) {
 	r := start(t, edition(1), host.Config{})
 	conn := r.dial()
-	must(listBundles(t.Context(), conn))
+	must.Get(listBundles(t.Context(), conn))
 	r.publish(edition(2))
 	if conn.WaitForStateChange(t.Context(), connectivity.Ready); conn.GetState() != connectivity.Idle {
 		t.Errorf("the connection is %s", conn.GetState())
 	}
-	if version := must(listBundles(t.Context(), conn))[0].GetVersion(); version != "2.0.0" {
+	if version := must.Get(listBundles(t.Context(), conn))[0].GetVersion(); version != "2.0.0" {
 		t.Errorf("got %s", version)
 	}
 }
@@ -190,7 +184,7 @@ func TestASwapTurnsConnectionsOverWithoutFailure(t *testing.T) {
 // large is more than the transport will buffer for a client that does not read.
 func large() *catalog.Catalog {
 	c := edition(1)
-	manifest := must(catalog.NewManifest(fmt.Appendf(nil, `{"kind":"ConfigMap","data":{"a":%q}}`, strings.Repeat("x", 1<<20))))
+	manifest := must.Get(catalog.NewManifest(fmt.Appendf(nil, `{"kind":"ConfigMap","data":{"a":%q}}`, strings.Repeat("x", 1<<20))))
 	for _, p := range c.Packages {
 		p.Bundles[0].Image, p.Bundles[0].Manifests = "", []catalog.Manifest{manifest}
 	}
@@ -198,8 +192,8 @@ func large() *catalog.Catalog {
 }
 
 func beginListing(r running) api.Registry_ListBundlesClient {
-	stream := must(api.NewRegistryClient(r.dial(grpc.WithStaticStreamWindowSize(1<<16))).ListBundles(r.t.Context(), &api.ListBundlesRequest{}))
-	must(stream.Recv())
+	stream := must.Get(api.NewRegistryClient(r.dial(grpc.WithStaticStreamWindowSize(1<<16))).ListBundles(r.t.Context(), &api.ListBundlesRequest{}))
+	must.Get(stream.Recv())
 	return stream
 }
 
@@ -233,8 +227,8 @@ func TestHealth(t *testing.T) {
 	var watch healthpb.Health_WatchClient
 	for _, service := range []string{"", "Registry"} {
 		request := &healthpb.HealthCheckRequest{Service: service}
-		watch = must(health.Watch(t.Context(), request))
-		if must(health.Check(t.Context(), request)).GetStatus() != healthpb.HealthCheckResponse_SERVING || must(watch.Recv()).GetStatus() != healthpb.HealthCheckResponse_SERVING {
+		watch = must.Get(health.Watch(t.Context(), request))
+		if must.Get(health.Check(t.Context(), request)).GetStatus() != healthpb.HealthCheckResponse_SERVING || must.Get(watch.Recv()).GetStatus() != healthpb.HealthCheckResponse_SERVING {
 			t.Errorf("%q is not serving", service)
 		}
 	}
