@@ -77,6 +77,7 @@ func TestUpgradeSurvivesBeingKilledAtEachStep(t *testing.T) {
 	}
 }
 
+// Each report on an InstallPlan is also lost the first time, as one may be in any restart.
 func TestUpgradeSurvivesAnAPIServerRestart(t *testing.T) {
 	t.Parallel()
 	cluster, plane := clustertest.Start(t)
@@ -84,9 +85,13 @@ func TestUpgradeSurvivesAnAPIServerRestart(t *testing.T) {
 	tenant := &tenant{Cluster: cluster.In("shop")}
 	halfway, restarted := make(chan struct{}), make(chan struct{})
 	pause := sync.OnceFunc(func() { close(halfway); <-restarted })
+	var sent sync.Map
 	cluster.RunController(reconciler.Options{}, func(r *http.Request) error {
 		if strings.HasSuffix(r.URL.Path, "configmaps/new") {
 			pause()
+		}
+		if _, repeated := sent.LoadOrStore(fmt.Sprint(r.URL.Path, r.ContentLength), true); !repeated && strings.Contains(r.URL.Path, "/installplans/") {
+			return errors.New("lost")
 		}
 		return nil
 	})

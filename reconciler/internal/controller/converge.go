@@ -23,6 +23,7 @@ type applied struct {
 	// whole is guarded by the controller's mutex. The rest belongs to the owner's passes, which never overlap.
 	whole        bool
 	fingerprints map[kube.Ref]string
+	completed    bool
 	pruned       bool
 	csvStatus    string
 }
@@ -64,6 +65,10 @@ func (p *pass) converge(ctx context.Context) {
 	if !p.sub.Spec.Paused {
 		if p.waitingFor, p.errApply = p.predecessor(ctx); p.waitingFor == "" && p.errApply == nil {
 			p.errApply = p.repair(ctx, state)
+		}
+		if p.waitingFor == "" && p.errApply == nil && !state.completed {
+			p.errApply = p.complete(ctx, p.revision)
+			state.completed = p.errApply == nil
 		}
 	}
 	if p.waitingFor != "" || p.errApply != nil {
@@ -138,7 +143,7 @@ func (p *pass) repair(ctx context.Context, state *applied) error {
 	state.whole = true
 	p.mutex.Unlock()
 	p.wakeAll(ctx)
-	return p.complete(ctx, p.revision)
+	return nil
 }
 
 // takeBackIfUninstalled removes what was created while an uninstall ran, which nothing would own.
