@@ -19,7 +19,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/chandler-dev/chandler/internal/clustertest"
 	"github.com/chandler-dev/chandler/internal/controlplane"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
@@ -33,7 +35,7 @@ func appliesTheUsualFirstSteps(s site) {
 		s.expect(listed, want)
 	}
 
-	s.Apply(string(fixture.Must(os.ReadFile(fixture.Input(s, "serving-cert.yaml")))))
+	s.Apply(string(must.Get(os.ReadFile(fixture.Input(s, "serving-cert.yaml")))))
 	s.Await("configmap/service-ca-bundle", "{.data}", "BEGIN CERTIFICATE")
 	s.Await("secret/echo-tls", "{.type}", "tls")
 	first := s.UID("secret/echo-tls")
@@ -48,7 +50,7 @@ func appliesTheUsualFirstSteps(s site) {
 	near, far := net.Pipe()
 	defer near.Close()
 	go func() {
-		_ = tls.Server(far, &tls.Config{Certificates: []tls.Certificate{fixture.Must(tls.X509KeyPair(data["tls.crt"], data["tls.key"]))}}).Handshake()
+		_ = tls.Server(far, &tls.Config{Certificates: []tls.Certificate{must.Get(tls.X509KeyPair(data["tls.crt"], data["tls.key"]))}}).Handshake()
 	}()
 	s.Check(tls.Client(near, &tls.Config{RootCAs: roots, ServerName: "echo-tls.operators.svc"}).Handshake())
 }
@@ -67,7 +69,7 @@ func runsAndUpgradesAnOperator(s site) {
 	s.Apply(greeting, "")
 	s.Await("deployment/greeting-world", "{.status.availableReplicas}", "1")
 
-	// The webhook is called throughout an upgrade, in the middle of which the leader goes.
+	// The webhook is called throughout the upgrade.
 	var done atomic.Bool
 	var calling sync.WaitGroup
 	defer func() { done.Store(true); calling.Wait() }()
@@ -78,12 +80,13 @@ func runsAndUpgradesAnOperator(s site) {
 			}
 		}
 	})
-	s.publish("greeting", s.example("bundles"), s.example("next"))
-	s.Await("clusterserviceversions/", names, "greeter.v1.1.0")
-	s.deleteLeader("olm", "chandler-controller")
+	s.upgradeGreeterLosingLeaders()
 	s.AwaitReady("greeter", "1.1.0")
 	s.Await("pods/?app.kubernetes.io/name=greeter", "{.items[*].spec.containers[0].image}", `^\S+:1.1.0$`)
 	s.Await("clusterserviceversions/", names, "^greeter.v1.1.0 phrasebook.v1.0.0$")
+	s.Await("installplans/", "{.items[*].status.phase}", "^Complete Complete$")
+	s.Expect("subscriptions/", "{.items[*].spec.name}", "^greeter phrasebook$")
+	s.Expect("greeting/world", "{.spec.name}", "world")
 	s.expect(s.chandler("history", "greeter", "-n", s.Namespace), `^REVISION.*\n1 .* 1.0.0 .*\n2 .* 1.1.0 .*\n$`)
 
 	role := "role/" + s.Get("roles/?chandler.dev/package=greeter", names)
@@ -103,12 +106,26 @@ func runsAndUpgradesAnOperator(s site) {
 	s.AwaitReady("greeter", "1.1.0")
 }
 
+// upgradeGreeterLosingLeaders ends one leader in the middle or, in a full run, one at each step.
+func (s site) upgradeGreeterLosingLeaders() {
+	begin := func() { s.publish("greeting", s.example("bundles"), s.example("next")) }
+	if !fixture.Full() {
+		begin()
+		s.Await("clusterserviceversions/", names, "greeter.v1.1.0")
+		s.deleteLeader("olm", "chandler-controller")
+		return
+	}
+	steps := s.loseLeaderAtEachStep(begin, func() bool { return s.UID("clusterserviceversion/greeter.v1.0.0") == clustertest.Absent })
+	s.expect(strings.Join(steps, "\n"), "CREATE InstallPlan", `CREATE Secret greeter\S*revision.2`, "CREATE ClusterServiceVersion greeter.v1.1.0",
+		"UPDATE Deployment greeter", "UPDATE Subscription greeter status", "DELETE ClusterServiceVersion greeter.v1.0.0")
+}
+
 // servesAsARestrictedPod runs the image as OLM does, and as oc-mirror leaves it.
 func servesAsARestrictedPod(s site) {
 	s.Patch("namespace/"+s.Namespace, `{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)
 	s.Await("serviceaccount/default", "{.kind}", "ServiceAccount")
-	withoutKata := fixture.Must(crane.Layer(map[string][]byte{"configs/.wh.kata": nil}))
-	s.Check(crane.Push(fixture.Must(mutate.AppendLayers(fixture.Must(crane.Pull(s.mirror+"/examples", crane.Insecure)), withoutKata)), s.mirror+"/filtered", crane.Insecure))
+	withoutKata := must.Get(crane.Layer(map[string][]byte{"configs/.wh.kata": nil}))
+	s.Check(crane.Push(must.Get(mutate.AppendLayers(must.Get(crane.Pull(s.mirror+"/examples", crane.Insecure)), withoutKata)), s.mirror+"/filtered", crane.Insecure))
 	for name, hasKata := range map[string]bool{"examples": true, "filtered": false} {
 		s.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {
   securityContext: {runAsNonRoot: true, runAsUser: 1000680000, seccompProfile: {type: RuntimeDefault}},

@@ -26,6 +26,7 @@ import (
 
 	"github.com/chandler-dev/chandler/internal/catalogimage"
 	"github.com/chandler-dev/chandler/internal/clustertest"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/registrytest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
@@ -45,7 +46,7 @@ type site struct {
 }
 
 func TestOnRealPods(t *testing.T) {
-	s := site{clustertest.Connect(t, fixture.Must(config.GetConfig())), os.Getenv("REGISTRY") + "/site"}
+	s := site{clustertest.Connect(t, must.Get(config.GetConfig())), os.Getenv("REGISTRY") + "/site"}
 	s.fillMirror()
 	s.installChandler()
 	// It goes first, since it installs the same packages as others do.
@@ -55,7 +56,10 @@ func TestOnRealPods(t *testing.T) {
 		"probes": servesAsARestrictedPod, "reported": survivesTheReportedFaults, "commands": importsRollsBackAndUninstalls,
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
+			// Nothing else could make progress while each leader is ended.
+			if name != "greeting" || !fixture.Full() {
+				t.Parallel()
+			}
 			own := site{s.For(t).In(name), s.mirror}
 			defer own.explainFailure()
 			scenario(own)
@@ -108,25 +112,25 @@ func (s site) follow(image string) string {
 // programImage holds files of this machine, by their paths in the image.
 func programImage(files map[string]string, entrypoint ...string) v1.Image {
 	var content bytes.Buffer
-	compressed := fixture.Must(gzip.NewWriterLevel(&content, gzip.NoCompression))
+	compressed := must.Get(gzip.NewWriterLevel(&content, gzip.NoCompression))
 	archive := tar.NewWriter(compressed)
 	for name, from := range files {
-		data := fixture.Must(os.ReadFile(from))
-		fixture.Check(archive.WriteHeader(&tar.Header{Name: name[1:], Mode: 0o755, Size: int64(len(data))}))
-		fixture.Must(archive.Write(data))
+		data := must.Get(os.ReadFile(from))
+		must.Do(archive.WriteHeader(&tar.Header{Name: name[1:], Mode: 0o755, Size: int64(len(data))}))
+		must.Get(archive.Write(data))
 	}
-	fixture.Check(archive.Close())
-	fixture.Check(compressed.Close())
-	layer := fixture.Must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content.Bytes())), nil }))
-	base := fixture.Must(mutate.ConfigFile(empty.Image, &v1.ConfigFile{
+	must.Do(archive.Close())
+	must.Do(compressed.Close())
+	layer := must.Get(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(content.Bytes())), nil }))
+	base := must.Get(mutate.ConfigFile(empty.Image, &v1.ConfigFile{
 		OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}, Config: v1.Config{Entrypoint: entrypoint, Env: []string{"PATH=/bin"}, User: "65532"},
 	}))
-	return fixture.Must(mutate.AppendLayers(base, layer))
+	return must.Get(mutate.AppendLayers(base, layer))
 }
 
 // schedulerImage has the loader and the C library too, which conda-forge's programs need.
 func (s site) schedulerImage() v1.Image {
-	files := map[string]string{"/bin/kube-scheduler": fixture.Must(exec.LookPath("kube-scheduler"))}
+	files := map[string]string{"/bin/kube-scheduler": must.Get(exec.LookPath("kube-scheduler"))}
 	libraries, _ := fixture.Run(s, "ldd", "/bin/sh")
 	for _, path := range regexp.MustCompile(`/\S+`).FindAllString(libraries, -1) {
 		files[path] = path
@@ -137,10 +141,10 @@ func (s site) schedulerImage() v1.Image {
 // fillMirror carries the example catalog across an air gap. The registry outside
 // is reached as a proxy, so that it can stand for every host that the bundles name.
 func (s site) fillMirror() {
-	version := fixture.Must(fixture.Must(discovery.NewDiscoveryClientForConfig(s.Config)).ServerVersion()).GitVersion
+	version := must.Get(must.Get(discovery.NewDiscoveryClientForConfig(s.Config)).ServerVersion()).GitVersion
 	outside, dir := registrytest.Start(s, registrytest.Options{}), s.TempDir()
 	operator := programImage(map[string]string{"/operator": fixture.Root(s, "bin", "operator")}, "/operator", "say", "standing in")
-	chandler := fixture.Must(catalogimage.Server(dir, fixture.Chandler(s)))
+	chandler := must.Get(catalogimage.Server(dir, fixture.Chandler(s)))
 	outside.Push("chandler/operator:1.0.0", operator)
 	outside.Push("kube-scheduler:"+regexp.MustCompile(`^v[\d.]+`).FindString(version), s.schedulerImage())
 	archive := filepath.Join(dir, "site.tar")
@@ -180,20 +184,4 @@ func (s site) followTheManual(t *testing.T) {
 		"--image registry.example/", fmt.Sprintf("--use-http --server-image %s/chandler --image %[1]s/", s.mirror),
 		"chandler plan", "chandler plan --use-http", "chandler apply", "chandler apply --use-http",
 	), "docs/subscriptions.md", "docs/operating.md", "docs/service-ca.md")
-}
-
-// deleteLeader deletes the pod that holds a lease, and waits for another to take it.
-func (s site) deleteLeader(namespace, lease string) {
-	s.Helper()
-	const holder = "{.spec.holderIdentity}"
-	lease = namespace + "/lease/" + lease
-	s.Await(lease, holder, "_")
-	leader, _, _ := strings.Cut(s.Get(lease, holder), "_")
-	s.Delete(namespace + "/pod/" + leader)
-	s.Eventually(func() error {
-		if now := s.Get(lease, holder); now == "" || strings.HasPrefix(now, leader) {
-			return fmt.Errorf("%s is held by %q", lease, now)
-		}
-		return nil
-	})
 }
