@@ -42,7 +42,8 @@ func run(args []string) int {
 	root := rootCommand()
 	root.SetArgs(args)
 	started := false
-	noteStart(root, &started)
+	forEach(root, explainArguments)
+	forEach(root, func(command *cobra.Command) { noteStart(command, &started) })
 	command, err := root.ExecuteContextC(ctx)
 	switch {
 	case err == nil:
@@ -73,9 +74,31 @@ func noteStart(command *cobra.Command, started *bool) {
 			return work(command, args)
 		}
 	}
-	for _, child := range command.Commands() {
-		noteStart(child, started)
+}
+
+// explainArguments says what a command takes, where cobra would only count.
+func explainArguments(command *cobra.Command) {
+	if check := command.Args; check != nil && !command.HasSubCommands() {
+		command.Args = func(command *cobra.Command, args []string) error {
+			if check(command, args) != nil {
+				return fmt.Errorf("got %s; the form is: %s", count(len(args), "argument"), command.UseLine())
+			}
+			return nil
+		}
 	}
+}
+
+func forEach(command *cobra.Command, visit func(*cobra.Command)) {
+	visit(command)
+	for _, child := range command.Commands() {
+		forEach(child, visit)
+	}
+}
+
+func versionCommand() *cobra.Command {
+	return &cobra.Command{Use: "version", Short: "Print Chandler's version", Args: cobra.NoArgs, Run: func(command *cobra.Command, _ []string) {
+		fmt.Fprintln(command.OutOrStdout(), "chandler version", version.String())
+	}}
 }
 
 func rootCommand() *cobra.Command {
@@ -98,5 +121,6 @@ func rootCommand() *cobra.Command {
 	addGroup("Make a catalog", buildCommands(), editCommands(), mirrorCommands())
 	addGroup("Use a catalog", serveCommands(), browseCommands(), resolveCommands())
 	addGroup("Manage a cluster", controllerCommands(), clusterCommands())
+	root.AddCommand(versionCommand())
 	return root
 }
