@@ -32,7 +32,7 @@ type Outputs struct {
 	Image, OCILayout string
 	// ServerImage is the image that the catalog's is built on: a reference, or an
 	// OCI layout. By default it is made of the running program, which must then be
-	// a static Linux build of chandler.
+	// a Linux build of chandler.
 	ServerImage string
 	// Platforms, such as "linux/arm64", default to the server's. Several make an image index.
 	Platforms []string
@@ -143,7 +143,7 @@ func availableServers(ctx context.Context, client *registry.Client, workDir, sou
 			image, err = catalogimage.Server(workDir, program)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("this program cannot be the image's server: %w; pass --server-image, or use the one that make build writes", err)
+			return nil, fmt.Errorf("this program cannot be the image's server: %w; name Chandler's own image with --server-image", err)
 		}
 	case isLayout(source):
 		return layout.ImageIndexFromPath(source)

@@ -8,10 +8,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"debug/buildinfo"
-	"debug/elf"
 	"errors"
-	"fmt"
 	"maps"
 	"path"
 	"path/filepath"
@@ -41,47 +38,26 @@ const (
 )
 
 const (
-	configsDir  = "/configs"
-	indexDir    = "/index"
-	mainPackage = "github.com/chandler-dev/chandler/cmd/chandler"
+	configsDir = "/configs"
+	indexDir   = "/index"
 )
 
 func scratch() v1.Image {
 	return mutate.ConfigMediaType(mutate.MediaType(empty.Image, types.OCIManifestSchema1), types.OCIConfigJSON)
 }
 
-// Platform returns where a program runs. It fails unless the program is Chandler
-// and needs nothing else in its image.
-func Platform(program string) (v1.Platform, error) {
-	info, err := buildinfo.ReadFile(program)
-	if err != nil || info.Path != mainPackage {
-		return v1.Platform{}, fmt.Errorf("%s is not the chandler command", program)
-	}
-	file, err := elf.Open(program)
-	if err != nil {
-		return v1.Platform{}, fmt.Errorf("%s is not a Linux program", program)
-	}
-	defer file.Close()
-	if slices.ContainsFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP }) {
-		return v1.Platform{}, fmt.Errorf("%s is linked dynamically", program)
-	}
-	platform := v1.Platform{OS: "linux"}
-	for _, setting := range info.Settings {
-		if setting.Key == "GOARCH" {
-			platform.Architecture = setting.Value
-		}
-	}
-	return platform, nil
-}
-
-// Server returns an image of Chandler alone, whose layer is kept in workDir.
-func Server(workDir, program string) (v1.Image, error) {
-	platform, err := Platform(program)
+// Server returns an image of Chandler alone, whose layer is kept in workDir. A build
+// that is linked dynamically, as that of go install is, brings its C library along.
+func Server(workDir, executable string) (v1.Image, error) {
+	p, err := inspect(executable)
 	if err != nil {
 		return nil, err
 	}
 	layer, err := fileLayer(workDir, func(w *layerWriter) {
-		w.copy("bin/chandler", 0o755, program)
+		w.copy("bin/chandler", 0o755, executable)
+		for _, name := range slices.Sorted(maps.Keys(p.needs)) {
+			w.copy(name[1:], 0o755, p.needs[name])
+		}
 		for _, alias := range []string{"bin/grpc_health_probe", "bin/opm"} {
 			w.add(tar.Header{Typeflag: tar.TypeSymlink, Name: alias, Linkname: "chandler", Mode: 0o777})
 		}
@@ -90,7 +66,11 @@ func Server(workDir, program string) (v1.Image, error) {
 	if err != nil {
 		return nil, err
 	}
-	return assemble(platform, v1.Config{Entrypoint: []string{"/bin/chandler"}, Env: []string{"PATH=/bin"}, User: "65532:65532"}, layer)
+	config := v1.Config{Entrypoint: []string{"/bin/chandler"}, Env: []string{"PATH=/bin"}, User: "65532:65532"}
+	if p.needs != nil {
+		config.Env = append(config.Env, "LD_LIBRARY_PATH="+libraryDir)
+	}
+	return assemble(p.platform, config, layer)
 }
 
 func assemble(platform v1.Platform, config v1.Config, layer v1.Layer) (v1.Image, error) {

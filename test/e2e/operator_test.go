@@ -120,13 +120,14 @@ func (s site) upgradeGreeterLosingLeaders() {
 		"UPDATE Deployment greeter", "UPDATE Subscription greeter status", "DELETE ClusterServiceVersion greeter.v1.0.0")
 }
 
-// servesAsARestrictedPod runs the image as OLM does, and as oc-mirror leaves it.
+// servesAsARestrictedPod runs the image as OLM does, as oc-mirror leaves it, and as a program from go install makes it.
 func servesAsARestrictedPod(s site) {
 	s.Patch("namespace/"+s.Namespace, `{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": "restricted"}}}`)
 	s.Await("serviceaccount/default", "{.kind}", "ServiceAccount")
 	withoutKata := must.Get(crane.Layer(map[string][]byte{"configs/.wh.kata": nil}))
 	s.Check(crane.Push(must.Get(mutate.AppendLayers(must.Get(crane.Pull(s.mirror+"/examples", crane.Insecure)), withoutKata)), s.mirror+"/filtered", crane.Insecure))
-	for name, hasKata := range map[string]bool{"examples": true, "filtered": false} {
+	fixture.Run(s, fixture.Root(s, "bin", "chandler-dynamic"), "build", s.example("bundles"), "--use-http", "--cache-dir=", "--image", s.mirror+"/dynamic")
+	for name, hasKata := range map[string]bool{"examples": true, "filtered": false, "dynamic": true} {
 		s.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {
   securityContext: {runAsNonRoot: true, runAsUser: 1000680000, seccompProfile: {type: RuntimeDefault}},
   containers: [{name: registry-server, image: "%s/%[1]s", args: [serve, /configs],
