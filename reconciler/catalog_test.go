@@ -31,6 +31,10 @@ func reportsOddSources(t *tenant) {
 	t.Await("catalogsource/no-strategy", "{.status.connectionState.lastObservedState} "+ready, "^READY True")
 	t.Await("catalogsource/daily", "{.status.reason} {.status.message}", `^InvalidIntervalError .*"1d"`)
 	t.Await("catalogsource/old", ready, "^False Unsupported .*chandler build")
+
+	t.Subscribe("odd", t.AddCatalog("unpushed", "image: "+registrytest.Start(t, registrytest.Options{}).Host+"/catalog"), "")
+	t.Await("catalogsource/unpushed", ready, "^False ImageUnusable")
+	t.Await("subscription/odd", ready, "^False Waiting CatalogSource odd/unpushed has not been read yet")
 }
 
 func namesClashingPackages(t *tenant) {

@@ -130,7 +130,9 @@ func printPreview(w io.Writer, preview reconciler.Preview, diffs bool) {
 	for _, failure := range preview.Failures {
 		printIndented(w, "", failure.Error())
 	}
-	fmt.Fprintln(w, reconciler.Totals(all))
+	if all != nil || !preview.Blocked() {
+		fmt.Fprintln(w, reconciler.Totals(all))
+	}
 }
 
 func planCommand() *cobra.Command {

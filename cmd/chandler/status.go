@@ -34,8 +34,10 @@ func statusCommand() *cobra.Command {
 			}
 			printIndented(w, "  note: ", status.Notes...)
 		}
-		if len(statuses) == 0 {
-			fmt.Fprintln(w, "no Subscriptions in", cmp.Or(s.namespace, "the cluster"))
+		if len(statuses) == 0 && s.namespace == "" {
+			fmt.Fprintln(w, "no Subscriptions in the cluster")
+		} else if len(statuses) == 0 {
+			fmt.Fprintf(w, "no Subscriptions in %s; for every namespace, pass -A\n", s.namespace)
 		}
 		switch expiry, err := s.ServiceCAExpiry(s.Context()); {
 		case err != nil:
