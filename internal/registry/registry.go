@@ -6,13 +6,12 @@ package registry
 import (
 	"context"
 	"crypto"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -36,6 +35,8 @@ type Options struct {
 	PublicKey []byte
 	// CacheDir keeps pulled layers by digest. Empty keeps none.
 	CacheDir string
+	// StallTimeout is how long a transfer may stand still. The default is a minute.
+	StallTimeout time.Duration
 }
 
 // A Client is safe for concurrent use.
@@ -51,24 +52,9 @@ var backoff = remote.Backoff{Duration: 200 * time.Millisecond, Factor: 3, Jitter
 
 // New fails if a certificate or key is unreadable.
 func New(options Options) (*Client, error) {
-	base := remote.DefaultTransport.(*http.Transport).Clone()
-	base.ResponseHeaderTimeout = time.Minute
-	c := &Client{options: options, transport: base, keychain: authn.DefaultKeychain}
-	if len(options.CA) > 0 {
-		roots, err := x509.SystemCertPool()
-		if err != nil {
-			roots = x509.NewCertPool()
-		}
-		if !roots.AppendCertsFromPEM(options.CA) {
-			return nil, errors.New("the CA bundle holds no certificate in PEM")
-		}
-		base.TLSClientConfig = &tls.Config{RootCAs: roots}
-	}
-	if !options.PlainHTTP {
-		c.transport = httpsOnly{base}
-	}
-	var err error
-	if len(options.PublicKey) > 0 {
+	transport, err := newTransport(options)
+	c := &Client{options: options, transport: transport, keychain: authn.DefaultKeychain}
+	if err == nil && len(options.PublicKey) > 0 {
 		c.key, err = parsePublicKey(options.PublicKey)
 	}
 	return c, err
@@ -79,18 +65,6 @@ func (c *Client) WithKeychain(keychain authn.Keychain) *Client {
 	clone := *c
 	clone.keychain = authn.NewMultiKeychain(keychain, c.keychain)
 	return &clone
-}
-
-var errPlainHTTP = errors.New("plain HTTP is not allowed")
-
-// httpsOnly overrides the library, which falls back to HTTP for any private address.
-type httpsOnly struct{ http.RoundTripper }
-
-func (t httpsOnly) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Scheme != "https" {
-		return nil, errPlainHTTP
-	}
-	return t.RoundTripper.RoundTrip(request)
 }
 
 // Parse reads an image reference.
@@ -233,6 +207,8 @@ func Explain(reference string, err error) error {
 		advice = "the registry limits the rate of requests (429); log in, or try later"
 	case isProxyFault(err):
 		advice = "the proxy failed; check HTTPS_PROXY and NO_PROXY"
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		advice = "the registry does not answer; check the way to it, and try again"
 	case strings.Contains(text, "x509: "):
 		advice = "the registry's certificate is not trusted; pass its authority with --ca-file, or to the controller with --ca-configmap"
 	case strings.Contains(text, "HTTP response to HTTPS client"):
