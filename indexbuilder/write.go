@@ -9,15 +9,12 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/catalog/sqlite"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/transfer"
-	"github.com/chandler-dev/chandler/internal/atomicfile"
 	"github.com/chandler-dev/chandler/internal/catalogimage"
 	"github.com/chandler-dev/chandler/internal/registry"
 )
@@ -105,10 +102,7 @@ func writeLayout(dir string, built transfer.Content) error {
 	if entries, err := os.ReadDir(dir); !errors.Is(err, fs.ErrNotExist) && !isLayout(dir) && (err != nil || len(entries) > 0) {
 		return fmt.Errorf("%s exists and is not an OCI layout; choose a new or empty directory", dir)
 	}
-	return atomicfile.Replace(dir, func(aside string) error {
-		_, err := layout.Write(aside, mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: built}))
-		return err
-	})
+	return catalogimage.WriteLayout(dir, built)
 }
 
 // serverImages returns the server's image for each platform.

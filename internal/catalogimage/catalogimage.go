@@ -16,11 +16,13 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
+	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
+	"github.com/chandler-dev/chandler/internal/atomicfile"
 	"github.com/chandler-dev/chandler/internal/indexcache"
 	"github.com/chandler-dev/chandler/internal/store"
 )
@@ -144,6 +146,14 @@ func Index(images []v1.Image) (v1.ImageIndex, error) {
 		index = mutate.AppendManifests(index, mutate.IndexAddendum{Add: image, Descriptor: v1.Descriptor{Platform: config.Platform()}})
 	}
 	return index, nil
+}
+
+// WriteLayout replaces dir with an OCI layout. An index is its one entry, as other tools expect.
+func WriteLayout(dir string, content mutate.Appendable) error {
+	return atomicfile.Replace(dir, func(aside string) error {
+		_, err := layout.Write(aside, mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: content}))
+		return err
+	})
 }
 
 // Platforms lists those of an index. An image has none to choose from.

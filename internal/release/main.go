@@ -12,9 +12,7 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/layout"
 
-	"github.com/chandler-dev/chandler/internal/atomicfile"
 	"github.com/chandler-dev/chandler/internal/catalogimage"
 	"github.com/chandler-dev/chandler/internal/registry"
 )
@@ -49,10 +47,7 @@ func run(args []string, plainHTTP bool) error {
 	}
 	reference, push := strings.CutPrefix(args[0], "docker://")
 	if !push {
-		return atomicfile.Replace(reference, func(aside string) error {
-			_, err := layout.Write(aside, index)
-			return err
-		})
+		return catalogimage.WriteLayout(reference, index)
 	}
 	client, err := registry.New(registry.Options{PlainHTTP: plainHTTP})
 	if err != nil {
