@@ -1,13 +1,17 @@
 package sqlite_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/chandler-dev/chandler/catalog/sqlite"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/store"
 )
 
@@ -32,11 +36,20 @@ func TestEveryFormatOpensWhole(t *testing.T) {
 		if err != nil || head.GetCsvName() != "greeter.v1.1.0" || len(head.GetObject()) != 2 {
 			t.Errorf("%s: the head of greeter is %v: %v", path, head, err)
 		}
+		published, err := db.RegistryBundle("greeter", "stable", "greeter.v1.0.0")
+		if csv := published.GetCsvJson(); err != nil || !json.Valid([]byte(csv)) || !strings.Contains(csv, `"displayName":"Greeter"`) || !strings.Contains(csv, "base64data") {
+			t.Errorf("%s: the published greeter is %v: %v", path, published, err)
+		}
 		if detail, err := db.Detail("greeter"); err != nil || detail.GetDefaultBundle().GetVersion() != "1.1.0" {
 			t.Errorf("%s describes greeter as %v: %v", path, detail, err)
 		}
 		var listed []string
-		err = db.ListBundles(func(b *api.Bundle) error { listed = append(listed, b.GetCsvName()); return nil })
+		err = db.ListBundles(func(b *api.Bundle) error {
+			received := &api.Bundle{}
+			err := proto.Unmarshal(must.Get(proto.Marshal(b)), received)
+			listed = append(listed, received.GetCsvName())
+			return err
+		})
 		if err != nil || len(listed) != 8 || !slices.Contains(listed, "kata.v1.0.0") {
 			t.Errorf("%s lists %v: %v", path, listed, err)
 		}

@@ -48,26 +48,26 @@ func (c *compiled) marshal(data []byte, message proto.Message) []byte {
 func compress(data []byte) []byte { return encoder().EncodeAll(data, nil) }
 
 func compile(p *catalog.Package) (*compiled, error) {
-	c := &compiled{answers: map[[2]string][]byte{}}
+	icon, err := wire.IconJSON(p.Icon)
+	c := &compiled{answers: map[[2]string][]byte{}, err: err}
 	described := describe.Package(p)
-	looks := wire.PackageRecord(&catalog.Package{Description: p.Description, Icon: p.Icon})
 	c.rows = []row{
 		{table: "package", key: []string{p.Name}, values: [][]byte{
 			c.marshal(nil, wire.RegistryPackage(p)), c.marshal(nil, described.GetSummary()),
 			compress(c.marshal(nil, described)), compress(c.marshal(nil, wire.SnapshotRecord(p))),
 		}},
-		{table: "looks", key: []string{p.Name}, values: [][]byte{c.marshal(nil, looks)}},
+		{table: "looks", key: []string{p.Name}, values: [][]byte{[]byte(p.Description), icon}},
 	}
 	c.search = searchColumns(described.GetDefaultBundle())
-	locations := c.storeBundles(p)
 	messages := map[string]*api.Bundle{}
 	for _, b := range p.Bundles {
 		messages[b.Name] = wire.RegistryBundle(b)
 	}
+	replies := c.storeBundles(p, messages)
 	for _, channel := range p.Channels {
 		head, _ := channel.Head()
 		for _, e := range slices.SortedFunc(slices.Values(channel.Entries), func(a, b catalog.Entry) int { return cmp.Compare(a.Name, b.Name) }) {
-			data := c.marshal(locations[e.Name].bytes(), wire.Entry(catalog.Entry{Name: e.Name, SkipRange: e.SkipRange}))
+			data := c.marshal(replies[e.Name].bytes(), wire.Entry(catalog.Entry{Name: e.Name, SkipRange: e.SkipRange}))
 			c.rows = append(c.rows, row{table: "entry", key: []string{p.Name, channel.Name, e.Name}, values: [][]byte{data}})
 			if e.Name == head {
 				c.rows = append(c.rows, row{table: "channel", key: []string{p.Name, channel.Name}, values: [][]byte{slices.Clone(data)}})
@@ -94,27 +94,38 @@ func searchColumns(head *catalogv1.Bundle) []string {
 	return []string{head.GetPackage(), head.GetDisplayName(), strings.Join(keywords, " "), strings.Join(apis, " "), head.GetSynopsis(), head.GetDescription()}
 }
 
-func (c *compiled) storeBundles(p *catalog.Package) map[string]location {
-	locations := map[string]location{}
+// storeBundles returns where each bundle's reply lies. That follows its record, and
+// so takes hardly any room: it repeats the record in another form.
+func (c *compiled) storeBundles(p *catalog.Package, messages map[string]*api.Bundle) map[string]location {
+	replies := map[string]location{}
 	var block []byte
 	var number uint32
-	for i, b := range slices.SortedFunc(slices.Values(p.Bundles), catalog.Compare) {
+	add := func(prefix []byte, message proto.Message) location {
 		offset := len(block)
-		block = c.marshal(block, wire.BundleRecord(b))
-		locations[b.Name] = location{number, uint32(offset), uint32(len(block) - offset)}
-		c.rows = append(c.rows, row{"bundle", []string{p.Name, b.Name}, []string{b.Version.String()}, [][]byte{locations[b.Name].bytes()}})
+		block = c.marshal(append(block, prefix...), message)
+		return location{number, uint32(offset), uint32(len(block) - offset)}
+	}
+	for i, b := range slices.SortedFunc(slices.Values(p.Bundles), catalog.Compare) {
+		c.rows = append(c.rows, row{"bundle", []string{p.Name, b.Name}, []string{b.Version.String()}, [][]byte{add(nil, wire.BundleRecord(b)).bytes()}})
+		reply := proto.CloneOf(messages[b.Name])
+		if wire.NeedsStandIn(b) {
+			csv, err := wire.StandIn(b, p)
+			reply.CsvJson, c.err = csv, cmp.Or(c.err, err)
+		}
+		replies[b.Name] = add(flag(len(b.Manifests) > 0), reply)
 		if len(block) >= recordBlockSize || i == len(p.Bundles)-1 {
 			c.rows = append(c.rows, row{table: "block", key: []string{p.Name, strconv.Itoa(int(number))}, values: [][]byte{compress(block)}})
 			block, number = block[:0], number+1
 		}
 	}
-	return locations
+	return replies
 }
+
+func flag(set bool) []byte { return protowire.AppendVarint(nil, protowire.EncodeBool(set)) }
 
 func (c *compiled) list(message *api.Bundle, channel string, e catalog.Entry) {
 	message.ChannelName, message.Replaces, message.Skips, message.SkipRange = channel, e.Replaces, e.Skips, e.SkipRange
-	inline := protowire.AppendVarint(nil, protowire.EncodeBool(message.GetBundlePath() == ""))
-	c.listed = append(c.listed, listed{channel, message.GetPackageName(), e.Name, c.marshal(inline, message)})
+	c.listed = append(c.listed, listed{channel, message.GetPackageName(), e.Name, c.marshal(flag(message.GetBundlePath() == ""), message)})
 }
 
 // answer adds an entry to the lists in which opm would give it.

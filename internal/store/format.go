@@ -38,7 +38,7 @@ const (
 
 	// recordBlockSize trades the size of the file against the time to read one
 	// bundle. Neighbouring versions differ little, so a block compresses well.
-	recordBlockSize = 24 << 10
+	recordBlockSize = 48 << 10
 	listBlockSize   = 128 << 10
 )
 
@@ -47,10 +47,10 @@ CREATE TABLE info (digest TEXT, checksum INTEGER);
 -- reply is an api.Package, summary a PackageSummary, detail a compressed Package, and
 -- snapshot a compressed PackageRecord with light bundles.
 CREATE TABLE package (name TEXT PRIMARY KEY, reply BLOB, summary BLOB, detail BLOB, snapshot BLOB);
--- data is a PackageRecord with the icon and description. As a column of package it would lie pages deep.
-CREATE TABLE looks (package TEXT PRIMARY KEY, data BLOB);
--- Each data is the location of a BundleRecord in a block. In channel and entry an
--- EntryRecord follows it: the head's, or the entry's own.
+-- icon is JSON, as in a ClusterServiceVersion. As a column of package it would lie pages deep.
+CREATE TABLE looks (package TEXT PRIMARY KEY, description BLOB, icon BLOB);
+-- Each data is a location in a block. In bundle it is that of a BundleRecord. In channel and entry it is
+-- that of a flag for manifests and an api.Bundle without them, and the head's or the entry's EntryRecord follows.
 CREATE TABLE bundle (package TEXT, name TEXT, version TEXT, data BLOB, PRIMARY KEY (package, name)) WITHOUT ROWID;
 CREATE TABLE channel (package TEXT, name TEXT, data BLOB, PRIMARY KEY (package, name)) WITHOUT ROWID;
 CREATE TABLE entry (package TEXT, channel TEXT, bundle TEXT, data BLOB, PRIMARY KEY (package, channel, bundle)) WITHOUT ROWID;
@@ -118,7 +118,7 @@ var (
 	})
 )
 
-// A location is where a BundleRecord lies among its package's blocks.
+// A location is where a message lies among its package's blocks.
 type location struct{ Block, Offset, Length uint32 }
 
 func (l location) bytes() []byte {

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"strconv"
@@ -122,9 +123,19 @@ func (db *DB) LightPackage(name string) (*catalog.Package, error) {
 
 // AddLooks gives a package its icon and description.
 func (db *DB) AddLooks(p *catalog.Package) error {
-	looks, err := unmarshal[catalogv1.PackageRecord](db)(db.get("SELECT data FROM looks WHERE package = ?", p.Name))
-	p.Icon, p.Description = wire.FromIcon(looks.GetIcon()), looks.GetDescription()
-	return about(err, "package", p.Name)
+	description, errDescription := db.get("SELECT description FROM looks WHERE package = ?", p.Name)
+	icon, errIcon := db.icon(p.Name)
+	if err := cmp.Or(errDescription, errIcon); err != nil {
+		return about(err, "package", p.Name)
+	}
+	var err error
+	p.Description = string(description)
+	p.Icon, err = wire.FromIconJSON(icon)
+	return db.damaged(err)
+}
+
+func (db *DB) icon(packageName string) ([]byte, error) {
+	return db.get("SELECT icon FROM looks WHERE package = ?", packageName)
 }
 
 // Bundle returns a whole bundle.
@@ -137,27 +148,25 @@ func (db *DB) bundle(packageName, name string, manifest func(sum string) (catalo
 	if err != nil {
 		return nil, about(err, "package", packageName, "bundle", name)
 	}
-	b, _, err := db.bundleAt(packageName, data, manifest)
-	return b, err
+	record := &catalogv1.BundleRecord{}
+	if _, err := db.at(packageName, data, func(encoded []byte) error { return proto.Unmarshal(encoded, record) }); err != nil {
+		return nil, err
+	}
+	return wire.FromBundleRecord(packageName, record, manifest)
 }
 
-// bundleAt reads the bundle whose location data begins with.
-func (db *DB) bundleAt(packageName string, data []byte, manifest func(sum string) (catalog.Manifest, error)) (b *catalog.Bundle, rest []byte, err error) {
+// at decodes what lies at the location that data begins with, and returns the rest of data.
+func (db *DB) at(packageName string, data []byte, decode func([]byte) error) (rest []byte, err error) {
 	at, rest, err := readLocation(data)
 	if err != nil {
-		return nil, nil, db.damaged(err)
+		return nil, db.damaged(err)
 	}
-	record := &catalogv1.BundleRecord{}
-	err = db.inflate("SELECT data FROM block WHERE package = ? AND number = ?", []string{packageName, strconv.Itoa(int(at.Block))}, func(block []byte) error {
-		if int(at.Offset)+int(at.Length) > len(block) {
+	return rest, db.inflate("SELECT data FROM block WHERE package = ? AND number = ?", []string{packageName, strconv.Itoa(int(at.Block))}, func(block []byte) error {
+		if at.Length == 0 || int(at.Offset)+int(at.Length) > len(block) {
 			return db.damaged(errors.New("a bundle lies outside its block"))
 		}
-		return db.damaged(proto.Unmarshal(block[at.Offset:][:at.Length], record))
+		return db.damaged(decode(block[at.Offset:][:at.Length]))
 	})
-	if err == nil {
-		b, err = wire.FromBundleRecord(packageName, record, manifest)
-	}
-	return b, rest, err
 }
 
 func (db *DB) manifest(sum string) (catalog.Manifest, error) {

@@ -179,8 +179,8 @@ func (db *DB) release(open int) error {
 var ErrDamaged = errors.New("is damaged")
 
 func (db *DB) damaged(err error) error {
-	if err == nil {
-		return nil
+	if err == nil || errors.Is(err, ErrDamaged) {
+		return err
 	}
 	return fmt.Errorf("%s %w: %w; copy or build it again", db.name, ErrDamaged, err)
 }

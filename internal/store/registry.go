@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/operator-framework/operator-registry/pkg/api"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/wire"
@@ -55,24 +56,27 @@ func (db *DB) RegistryBundle(packageName, channel, name string) (*api.Bundle, er
 }
 
 func (db *DB) registryEntry(packageName, channel string, data []byte) (*api.Bundle, error) {
-	b, rest, err := db.bundleAt(packageName, data, db.manifest)
-	entry, err := unmarshal[catalogv1.EntryRecord](db)(rest, err)
+	reply, hasManifests := &api.Bundle{}, false
+	entry, err := unmarshal[catalogv1.EntryRecord](db)(db.at(packageName, data, func(encoded []byte) error {
+		hasManifests = encoded[0] != 0
+		return proto.Unmarshal(encoded[1:], reply)
+	}))
+	reply.ChannelName, reply.SkipRange = channel, entry.GetSkipRange()
+	if err == nil && reply.GetCsvJson() != "" {
+		var icon []byte
+		icon, err = db.icon(packageName)
+		if reply.CsvJson = wire.WithIcon(reply.GetCsvJson(), icon); !hasManifests {
+			reply.Object = []string{reply.GetCsvJson()}
+		}
+	}
+	if err != nil || !hasManifests {
+		return reply, err
+	}
+	b, err := db.Bundle(packageName, reply.GetCsvName())
 	if err != nil {
 		return nil, err
 	}
-	reply := wire.RegistryBundle(b)
-	reply.ChannelName, reply.SkipRange = channel, entry.GetSkipRange()
-	return reply, db.addObjects(reply, b)
-}
-
-func (db *DB) addObjects(reply *api.Bundle, b *catalog.Bundle) error {
-	p := &catalog.Package{Name: b.Package}
-	if wire.NeedsStandIn(b) {
-		if err := db.AddLooks(p); err != nil {
-			return err
-		}
-	}
-	return db.damaged(wire.AddObjects(reply, b, p))
+	return reply, db.damaged(wire.AddObjects(reply, b))
 }
 
 // ListBundles passes each reply to send, which must not keep it. The reply for a
@@ -89,13 +93,11 @@ func (db *DB) ListBundles(send func(*api.Bundle) error) error {
 		if err != nil {
 			return err
 		}
-		b, err := db.Bundle(reply.GetPackageName(), reply.GetCsvName())
-		if err == nil {
-			err = db.addObjects(reply, b)
-		}
+		whole, err := db.RegistryBundle(reply.GetPackageName(), reply.GetChannelName(), reply.GetCsvName())
 		if err != nil {
 			return db.damaged(err)
 		}
+		reply.CsvJson, reply.Object = whole.GetCsvJson(), whole.GetObject()
 		return send(reply)
 	}
 	err := db.verify()

@@ -106,7 +106,7 @@ func intern[K comparable, V any](indexes map[K]int32, key K, list *[]V, value V)
 func FromPackageRecord(record *catalogv1.PackageRecord) (*catalog.Package, error) {
 	p := &catalog.Package{
 		Name: record.GetName(), DefaultChannel: record.GetDefaultChannel(), Deprecation: record.GetDeprecation(),
-		Description: record.GetDescription(), Properties: Map(record.GetProperties(), fromProperty), Icon: FromIcon(record.GetIcon()),
+		Description: record.GetDescription(), Properties: Map(record.GetProperties(), fromProperty), Icon: fromIcon(record.GetIcon()),
 		Channels: Map(record.GetChannels(), func(c *catalogv1.ChannelRecord) *catalog.Channel {
 			return &catalog.Channel{
 				Name: c.GetName(), Deprecation: c.GetDeprecation(),
@@ -136,8 +136,7 @@ func FromPackageRecord(record *catalogv1.PackageRecord) (*catalog.Package, error
 	return p, nil
 }
 
-// FromIcon converts an icon, which may be nil.
-func FromIcon(icon *catalogv1.Icon) *catalog.Icon {
+func fromIcon(icon *catalogv1.Icon) *catalog.Icon {
 	if icon == nil {
 		return nil
 	}

@@ -59,8 +59,8 @@ func registryAPI(p catalog.Property) *api.GroupVersionKind {
 	return &api.GroupVersionKind{Group: gvk.Group, Version: gvk.Version, Kind: gvk.Kind}
 }
 
-// NeedsStandIn reports whether [AddObjects] makes a ClusterServiceVersion for
-// the bundle. It makes none for a runtime class or a scheduler, so that stock
+// NeedsStandIn reports whether a bundle is served with a ClusterServiceVersion made
+// from its metadata. A runtime class or a scheduler gets none, so that stock
 // OLM hides what it could not install.
 func NeedsStandIn(b *catalog.Bundle) bool {
 	_, inline := b.CSV()
@@ -69,9 +69,8 @@ func NeedsStandIn(b *catalog.Bundle) bool {
 	})
 }
 
-// AddObjects sets a message's objects and ClusterServiceVersion. Of the package
-// it reads the icon and the description, and only if [NeedsStandIn].
-func AddObjects(message *api.Bundle, b *catalog.Bundle, p *catalog.Package) error {
+// AddObjects gives a message a bundle's manifests, and the ClusterServiceVersion among them.
+func AddObjects(message *api.Bundle, b *catalog.Bundle) error {
 	for _, m := range b.Manifests {
 		data, err := m.JSON()
 		if err != nil {
@@ -80,12 +79,6 @@ func AddObjects(message *api.Bundle, b *catalog.Bundle, p *catalog.Package) erro
 		message.Object = append(message.Object, text(data))
 		if m.Kind == "ClusterServiceVersion" && message.CsvJson == "" {
 			message.CsvJson = message.Object[len(message.Object)-1]
-		}
-	}
-	if NeedsStandIn(b) {
-		message.CsvJson = standInCSV(b, p)
-		if message.Object == nil {
-			message.Object = []string{message.CsvJson}
 		}
 	}
 	return nil

@@ -1,11 +1,8 @@
 package wire
 
 import (
-	"bytes"
-	"encoding/base64"
 	"maps"
-	"slices"
-	"sync"
+	"strings"
 
 	json "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -21,80 +18,94 @@ var csvKeys = map[string]string{
 	"nativeAPIs": "nativeAPIs", "provider": "provider",
 }
 
-var buffers = sync.Pool{New: func() any { return new([]byte) }}
+type members = map[string]jsontext.Value
 
-// standInCSV moves the metadata's values into place without decoding them, which
-// takes a tenth of the time. OLM's package server crashes without the empty install strategy.
-func standInCSV(b *catalog.Bundle, p *catalog.Package) string {
-	var icon catalog.Icon
-	if p.Icon != nil {
-		icon = *p.Icon
+// StandIn returns a ClusterServiceVersion for a bundle of which [NeedsStandIn] is true. It lacks the icon, which
+// is the same for a whole package and larger than the rest: see [WithIcon].
+func StandIn(b *catalog.Bundle, p *catalog.Package) (string, error) {
+	var metadata members
+	if err := json.Unmarshal(b.Metadata, &metadata, jsontext.AllowDuplicateNames(true)); err != nil {
+		return "", err
 	}
-	buffer := buffers.Get().(*[]byte)
-	defer buffers.Put(buffer)
-	*buffer = slices.Grow((*buffer)[:0], len(b.Metadata)+len(icon.Data)*4/3+len(p.Description)+4096)
-	csv := append(*buffer, `{"apiVersion":"operators.coreos.com/v1alpha1","kind":"ClusterServiceVersion","spec":{"install":{"strategy":"deployment","spec":{"deployments":null}},"version":`...)
-	csv = quote(csv, b.Version.String())
-	var labels, annotations jsontext.Value
-	described := false
-	// Given a bytes.Buffer, the decoder reads in place, and its values stay valid.
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(b.Metadata), jsontext.AllowDuplicateNames(true))
-	for _, err := decoder.ReadToken(); err == nil && decoder.PeekKind() == '"'; {
-		token, _ := decoder.ReadToken()
-		key := token.String()
-		var value jsontext.Value
-		switch value, err = decoder.ReadValue(); {
-		case key == "labels":
-			labels = value
-		case key == "annotations":
-			annotations = value
-		case csvKeys[key] != "" && string(value) != `""` && string(value) != "null":
-			csv, described = member(csv, csvKeys[key], value), described || key == "description"
+	type image struct {
+		Name  string `json:"name"`
+		Image string `json:"image"`
+	}
+	var csv struct {
+		APIVersion string `json:"apiVersion"`
+		Kind       string `json:"kind"`
+		Metadata   struct {
+			Name        string         `json:"name"`
+			Labels      jsontext.Value `json:"labels,omitzero"`
+			Annotations jsontext.Value `json:"annotations,omitzero"`
+		} `json:"metadata"`
+		// WithIcon relies on its being last.
+		Spec struct {
+			Version       string  `json:"version"`
+			Description   string  `json:"description,omitempty"`
+			RelatedImages []image `json:"relatedImages,omitempty"`
+			Rest          members `json:",inline"`
+		} `json:"spec"`
+	}
+	csv.APIVersion, csv.Kind = "operators.coreos.com/v1alpha1", "ClusterServiceVersion"
+	csv.Metadata.Name, csv.Metadata.Labels, csv.Metadata.Annotations = b.Name, metadata["labels"], metadata["annotations"]
+	csv.Spec.Version, csv.Spec.RelatedImages = b.Version.String(), Map(b.RelatedImages, func(i catalog.RelatedImage) image { return image(i) })
+	// OLM's package server crashes without an install strategy.
+	csv.Spec.Rest = members{"install": []byte(`{"strategy":"deployment","spec":{"deployments":null}}`)}
+	for key, csvKey := range csvKeys {
+		if value := metadata[key]; value != nil && string(value) != `""` && string(value) != "null" {
+			csv.Spec.Rest[csvKey] = value
 		}
 	}
-	if !described && p.Description != "" {
-		csv = quote(append(csv, `,"description":`...), p.Description)
+	if csv.Spec.Rest["description"] == nil {
+		csv.Spec.Description = p.Description
 	}
-	if p.Icon != nil {
-		csv = base64.StdEncoding.AppendEncode(append(csv, `,"icon":[{"base64data":"`...), icon.Data)
-		csv = append(quote(append(csv, `","mediatype":`...), icon.MediaType), "}]"...)
-	}
-	for i, image := range b.RelatedImages {
-		if i == 0 {
-			csv = append(csv, `,"relatedImages":[`...)
-		}
-		csv = quote(append(quote(append(csv, `{"name":`...), image.Name), `,"image":`...), image.Image)
-		if csv = append(csv, "},"...); i == len(b.RelatedImages)-1 {
-			csv[len(csv)-1] = ']'
-		}
-	}
-	csv = quote(append(csv, `},"metadata":{"name":`...), b.Name)
-	return string(append(member(member(csv, "labels", labels), "annotations", annotations), "}}"...))
+	data, err := json.Marshal(csv, json.Deterministic(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	return string(data), err
 }
 
-func quote(data []byte, text string) []byte {
-	data, _ = jsontext.AppendQuote(data, text)
-	return data
+type csvIcon struct {
+	Data      []byte `json:"base64data"`
+	MediaType string `json:"mediatype"`
 }
 
-func member(object []byte, key string, value jsontext.Value) []byte {
-	if value == nil {
-		return object
+// IconJSON returns an icon as a ClusterServiceVersion has it, and nothing for none.
+func IconJSON(icon *catalog.Icon) ([]byte, error) {
+	if icon == nil {
+		return nil, nil
 	}
-	return append(append(quote(append(object, ','), key), ':'), value...)
+	return json.Marshal(csvIcon(*icon), jsontext.AllowInvalidUTF8(true))
+}
+
+// FromIconJSON undoes [IconJSON].
+func FromIconJSON(data []byte) (*catalog.Icon, error) {
+	if len(data) == 0 {
+		return nil, nil
+	}
+	var icon csvIcon
+	err := json.Unmarshal(data, &icon)
+	return (*catalog.Icon)(&icon), err
+}
+
+// WithIcon completes what [StandIn] returned with what [IconJSON] did.
+func WithIcon(csv string, icon []byte) string {
+	if len(icon) == 0 {
+		return csv
+	}
+	return strings.TrimSuffix(csv, "}}") + `,"icon":[` + string(icon) + "]}}"
 }
 
 // fromCSV returns what the ClusterServiceVersion in a message says that a catalog
 // would: the bundle's olm.csv.metadata and related images, and its package's icon.
 func fromCSV(csvJSON string) (described catalog.Bundle, icon *catalog.Icon, err error) {
 	var csv struct {
-		Metadata map[string]jsontext.Value `json:"metadata"`
-		Spec     map[string]jsontext.Value `json:"spec"`
+		Metadata members `json:"metadata"`
+		Spec     members `json:"spec"`
 	}
 	if err := json.Unmarshal([]byte(csvJSON), &csv); err != nil {
 		return described, nil, err
 	}
-	metadata := map[string]jsontext.Value{"labels": csv.Metadata["labels"], "annotations": csv.Metadata["annotations"]}
+	metadata := members{"labels": csv.Metadata["labels"], "annotations": csv.Metadata["annotations"]}
 	for key, csvKey := range csvKeys {
 		metadata[key] = csv.Spec[csvKey]
 	}
@@ -103,10 +114,7 @@ func fromCSV(csvJSON string) (described catalog.Bundle, icon *catalog.Icon, err 
 	if err == nil {
 		described.Metadata, err = catalog.CanonicalJSON(data)
 	}
-	var icons []struct {
-		Data      []byte `json:"base64data"`
-		MediaType string
-	}
+	var icons []csvIcon
 	// These parts are optional, so one that is missing or unreadable is left out.
 	anyCase := json.MatchCaseInsensitiveNames(true)
 	_ = json.Unmarshal(csv.Spec["relatedImages"], &described.RelatedImages, anyCase)
