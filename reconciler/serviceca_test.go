@@ -8,6 +8,10 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
 	"github.com/chandler-dev/chandler/internal/clustertest"
 	"github.com/chandler-dev/chandler/reconciler"
 )
@@ -16,7 +20,20 @@ const (
 	askingService = `{apiVersion: v1, kind: Service, metadata: {name: %s, annotations: {service.beta.openshift.io/serving-cert-secret-name: %s}}, spec: {ports: [{port: 443}]}}`
 	askingTrust   = `{apiVersion: v1, kind: ConfigMap, metadata: {name: trust, annotations: {service.beta.openshift.io/inject-cabundle: "true"}}, data: {mine: kept}}`
 	bundleField   = `{.data.service-ca\.crt}`
+	restartedFor  = `{.spec.template.metadata.annotations.chandler\.dev/certificate-expiry}`
 )
+
+// addUser adds an operator that mounts the Secret echo-tls, and its running pod.
+func addUser(c clustertest.Cluster, name string, started time.Time) {
+	const spec = "{containers: [{name: a, image: a}], volumes: [{name: tls, secret: {secretName: echo-tls}}]}"
+	c.Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: %s, labels: {chandler.dev/package: %[1]s}},
+  spec: {selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: %s}}}`, name, spec)
+	c.Apply("{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {app: %[1]s}}, spec: %s}", name, spec)
+	var pod corev1.Pod
+	c.Check(c.Client.Get(c.Context(), client.ObjectKey{Namespace: c.Namespace, Name: name}, &pod))
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "a", State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: metav1.NewTime(started)}}}}
+	c.Check(c.Client.Status().Update(c.Context(), &pod))
+}
 
 func leafOf(c clustertest.Cluster, secret string) *x509.Certificate {
 	var data struct {
@@ -41,7 +58,9 @@ func TestServiceCA(t *testing.T) {
 	c, _ := clustertest.Start(t)
 	// It may run where OLM does.
 	c.Apply(olmOperator, 1)
-	stop := c.RunController(reconciler.Options{ServiceCAOnly: true}, nil)
+	stop := c.RunController(reconciler.Options{ServiceCAOnly: true, CALifetime: time.Hour}, nil)
+	addUser(c, "fresh", time.Now().Add(time.Hour))
+	addUser(c, "stale", time.Now().Add(-time.Hour))
 	c.Apply(askingService+"\n---\n"+askingTrust, "echo", "echo-tls")
 	c.Await("configmap/trust", "{.data.mine} "+bundleField, "^kept -----BEGIN CERTIFICATE")
 	c.Await("service/echo", "{.metadata.annotations}", "serving-cert-signed-by")
@@ -49,6 +68,8 @@ func TestServiceCA(t *testing.T) {
 	expect(t, leaf.DNSNames, `^\[echo.default.svc echo.default.svc.cluster.local\]$`)
 	c.Check(verify(leaf, bundle, "echo.default.svc", x509.ExtKeyUsageServerAuth))
 	expect(t, verify(leaf, bundle, "", x509.ExtKeyUsageClientAuth), "incompatible key usage")
+	c.Await("deployment/stale", restartedFor, "^"+leaf.NotAfter.Format(time.RFC3339)+"$")
+	c.Expect("deployment/fresh", restartedFor, "^$")
 
 	first := c.UID("secret/echo-tls")
 	c.Delete("secret/echo-tls")
@@ -77,4 +98,5 @@ func TestServiceCA(t *testing.T) {
 		}
 		return verify(leaf, c.Get("configmap/trust", bundleField), "", x509.ExtKeyUsageServerAuth)
 	})
+	c.Await("deployment/fresh", restartedFor, ".")
 }

@@ -129,18 +129,18 @@ func (a authority) issue(names []string, now time.Time) (generation, error) {
 		signer, now, min(lifetime(signer.certificate)/leafLifetime, signer.certificate.NotAfter.Sub(now)))
 }
 
-// renewal returns when the certificate in a Secret is to be replaced, and fails if it is no good now.
-func (a authority) renewal(secret *corev1.Secret, names []string, now time.Time) (time.Time, error) {
+// verify returns the certificate in a Secret, and fails if it is no good now.
+func (a authority) verify(secret *corev1.Secret, names []string, now time.Time) (*x509.Certificate, error) {
 	pair, err := tls.X509KeyPair(secret.Data[corev1.TLSCertKey], secret.Data[corev1.TLSPrivateKeyKey])
 	if err != nil || !slices.Equal(pair.Leaf.DNSNames, names) {
-		return time.Time{}, errors.New("it is not a certificate for the Service")
+		return nil, errors.New("it is not a certificate for the Service")
 	}
 	roots := x509.NewCertPool()
 	for _, g := range a {
 		roots.AddCert(g.certificate)
 	}
 	_, err = pair.Leaf.Verify(x509.VerifyOptions{Roots: roots, CurrentTime: now})
-	return renewalOf(pair.Leaf), err
+	return pair.Leaf, err
 }
 
 func renewalOf(leaf *x509.Certificate) time.Time {

@@ -3,11 +3,11 @@ package serviceca
 import (
 	"cmp"
 	"context"
+	"crypto/x509"
 	"fmt"
 	"slices"
 	"time"
 
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -16,8 +16,12 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
 
-// refusalRecheck is needed because a Secret that is not the CA's is not watched.
-const refusalRecheck = 10 * time.Second
+const (
+	// refusalRecheck is needed because a Secret that is not the CA's is not watched.
+	refusalRecheck = 10 * time.Second
+	// catchUpAfter is in parts of a certificate's lifetime, and by default about nine hours.
+	catchUpAfter = 1000
+)
 
 // serve keeps a Service's certificate, and returns when to look at it again.
 func (a *ca) serve(ctx context.Context, current authority, key client.ObjectKey) (time.Duration, error) {
@@ -39,15 +43,15 @@ func (a *ca) serve(ctx context.Context, current authority, key client.ObjectKey)
 	now, host := time.Now(), service.Name+"."+service.Namespace+".svc"
 	names := []string{host, host + "." + a.ClusterDomain}
 	owners := []metav1.OwnerReference{{APIVersion: "v1", Kind: "Service", Name: service.Name, UID: service.UID}}
-	due, errUnfit := current.renewal(secret, names, now)
-	if errUnfit != nil || !now.Before(due) || !slices.Equal(secret.OwnerReferences, owners) {
+	held, errUnfit := current.verify(secret, names, now)
+	if errUnfit != nil || !now.Before(renewalOf(held)) || !slices.Equal(secret.OwnerReferences, owners) {
 		leaf, err := current.issue(names, now)
 		if err != nil {
 			return 0, err
 		}
 		certificate, privateKey := authority{leaf}.encode()
 		expiry, renewed := leaf.certificate.NotAfter.Format(time.RFC3339), secret.UID != ""
-		secret.Data, secret.OwnerReferences, due = map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: privateKey}, owners, renewalOf(leaf.certificate)
+		secret.Data, secret.OwnerReferences, held = map[string][]byte{corev1.TLSCertKey: certificate, corev1.TLSPrivateKeyKey: privateKey}, owners, leaf.certificate
 		metav1.SetMetaDataLabel(&secret.ObjectMeta, madeLabel, "true")
 		for annotation, value := range map[string]string{serviceNameAnnotation: service.Name, expiryAnnotation: expiry, signedByAnnotation: leaf.certificate.Issuer.CommonName} {
 			metav1.SetMetaDataAnnotation(&secret.ObjectMeta, annotation, value)
@@ -57,12 +61,22 @@ func (a *ca) serve(ctx context.Context, current authority, key client.ObjectKey)
 		}
 		a.events.Eventf(&service, secret, corev1.EventTypeNormal, "CertificateIssued", "Issue", "the Secret %s holds a certificate for %s until %s", secret.Name, host, expiry)
 		if renewed {
-			if err := a.restartUsers(ctx, secret, expiry); err != nil {
+			if err := a.restartUsers(ctx, secret, time.Time{}); err != nil {
 				return 0, err
 			}
 		}
 	}
-	return max(time.Until(due), 100*time.Millisecond), a.annotate(ctx, &service, secret.Annotations[signedByAnnotation], "")
+	next, err := a.catchUp(ctx, secret, held)
+	return max(time.Until(next), 100*time.Millisecond), cmp.Or(err, a.annotate(ctx, &service, secret.Annotations[signedByAnnotation], ""))
+}
+
+// catchUp restarts those who missed a certificate, because its Secret was made anew or this
+// process was cut short, once any rollout has had time to. It returns when to look again.
+func (a *ca) catchUp(ctx context.Context, secret *corev1.Secret, held *x509.Certificate) (time.Time, error) {
+	if settled := born(held).Add(lifetime(held) / catchUpAfter); time.Now().Before(settled) {
+		return settled, nil
+	}
+	return renewalOf(held), a.restartUsers(ctx, secret, born(held))
 }
 
 func (a *ca) refuse(ctx context.Context, service *corev1.Service, why string) error {
@@ -83,18 +97,4 @@ func (a *ca) annotate(ctx context.Context, service *corev1.Service, signedBy, fa
 		}
 	}
 	return a.client.Patch(ctx, service, patch, client.FieldOwner(fieldManager))
-}
-
-// restartUsers rolls the operators that Chandler runs, as OLM does, because many read their certificate only once.
-func (a *ca) restartUsers(ctx context.Context, secret *corev1.Secret, expiry string) error {
-	var deployments appsv1.DeploymentList
-	err := a.client.List(ctx, &deployments, client.InNamespace(secret.Namespace), client.HasLabels{kube.PackageLabel})
-	for _, d := range deployments.Items {
-		if slices.ContainsFunc(d.Spec.Template.Spec.Volumes, func(v corev1.Volume) bool { return v.Secret != nil && v.Secret.SecretName == secret.Name }) {
-			patch := client.MergeFrom(d.DeepCopy())
-			metav1.SetMetaDataAnnotation(&d.Spec.Template.ObjectMeta, "chandler.dev/certificate-expiry", expiry)
-			err = cmp.Or(err, a.client.Patch(ctx, &d, patch, client.FieldOwner(fieldManager)))
-		}
-	}
-	return err
 }
