@@ -87,7 +87,8 @@ func BenchmarkControllerMemory(b *testing.B) {
 	}
 	before := settled()
 	reportLimit(fmt.Sprintf("resident memory, with the corpus and %d operators", installed), before, 100<<20)
-	fmt.Printf("%-6s %-58s %s\n", "", "peak resident memory while installing them", memory(controller, "VmHWM"))
+	reportFigure("of which the program's own file", memory(controller, "RssFile"))
+	reportFigure("peak resident memory while installing them", memory(controller, "VmHWM"))
 	for i := range 500 {
 		own := cluster.In(fmt.Sprint("tenant-", i))
 		for j := range 10 {

@@ -26,6 +26,9 @@ func reportLimit[C cost](what string, ours, limit C) {
 	report(what, ours <= limit, "%s, limit %s", show(ours), show(limit))
 }
 
+// reportFigure prints a cost that has no target.
+func reportFigure[C cost](what string, ours C) { fmt.Printf("%-6s %-58s %s\n", "", what, show(ours)) }
+
 func report(what string, met bool, format string, args ...any) {
 	verdict := "met"
 	if !met {
