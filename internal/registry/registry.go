@@ -52,8 +52,8 @@ var backoff = remote.Backoff{Duration: 200 * time.Millisecond, Factor: 3, Jitter
 
 // New fails if a certificate or key is unreadable.
 func New(options Options) (*Client, error) {
-	transport, err := newTransport(options)
-	c := &Client{options: options, transport: transport, keychain: authn.DefaultKeychain}
+	roundTripper, err := newTransport(options)
+	c := &Client{options: options, transport: roundTripper, keychain: authn.DefaultKeychain}
 	if err == nil && len(options.PublicKey) > 0 {
 		c.key, err = parsePublicKey(options.PublicKey)
 	}

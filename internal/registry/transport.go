@@ -17,6 +17,8 @@ const defaultStallTimeout = time.Minute
 
 func newTransport(options Options) (http.RoundTripper, error) {
 	base := remote.DefaultTransport.(*http.Transport).Clone()
+	// Other requests can keep a shared HTTP/2 connection busy, so each has a limit of its own too.
+	base.ResponseHeaderTimeout = time.Minute
 	dial := base.DialContext
 	base.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := dial(ctx, network, address)
