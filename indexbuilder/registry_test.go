@@ -3,7 +3,6 @@ package indexbuilder_test
 import (
 	"archive/tar"
 	"bytes"
-	"fmt"
 	"maps"
 	"net/http"
 	"net/http/httptest"
@@ -39,14 +38,8 @@ func TestRegistryFaults(t *testing.T) {
 	status := func(code int) registrytest.Fault {
 		return func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(code) }
 	}
-	halfABlob := func(w http.ResponseWriter, r *http.Request, registry http.Handler) {
-		whole := httptest.NewRecorder()
-		registry.ServeHTTP(whole, r)
-		w.Header().Set("Content-Length", fmt.Sprint(whole.Body.Len()))
-		_, _ = w.Write(whole.Body.Bytes()[:whole.Body.Len()/2])
-	}
 	for want, fault := range map[string]registrytest.Fault{
-		"limits the rate": status(http.StatusTooManyRequests), "500": status(http.StatusInternalServerError), "unexpected EOF": halfABlob,
+		"limits the rate": status(http.StatusTooManyRequests), "500": status(http.StatusInternalServerError), "unexpected EOF": registrytest.HalfAReply,
 	} {
 		for _, part := range []string{"config", "layer"} {
 			t.Run(want+" "+part, func(t *testing.T) {

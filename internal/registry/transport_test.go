@@ -2,7 +2,6 @@ package registry_test
 
 import (
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -22,9 +21,7 @@ func TestARegistryThatStallsIsAnError(t *testing.T) {
 			registry.ServeHTTP(w, request)
 			return
 		}
-		whole := httptest.NewRecorder()
-		registry.ServeHTTP(whole, request)
-		_, _ = w.Write(whole.Body.Bytes()[:whole.Body.Len()/2])
+		registrytest.HalfAReply(w, request, registry)
 		_ = http.NewResponseController(w).Flush()
 		<-request.Context().Done()
 	})

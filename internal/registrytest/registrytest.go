@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -45,6 +46,14 @@ type Registry struct {
 
 // A Fault answers a request in place of the registry, which it may still call.
 type Fault func(w http.ResponseWriter, r *http.Request, registry http.Handler)
+
+// HalfAReply is a [Fault] that promises the registry's reply, and sends half of it.
+func HalfAReply(w http.ResponseWriter, r *http.Request, registry http.Handler) {
+	whole := httptest.NewRecorder()
+	registry.ServeHTTP(whole, r)
+	w.Header().Set("Content-Length", strconv.Itoa(whole.Body.Len()))
+	_, _ = w.Write(whole.Body.Bytes()[:whole.Body.Len()/2])
+}
 
 // Start returns a registry that lasts until the test ends.
 func Start(tb testing.TB, options Options) *Registry {

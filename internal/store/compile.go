@@ -107,9 +107,10 @@ func (c *compiled) storeBundles(p *catalog.Package, messages map[string]*api.Bun
 	}
 	for i, b := range slices.SortedFunc(slices.Values(p.Bundles), catalog.Compare) {
 		c.rows = append(c.rows, row{"bundle", []string{p.Name, b.Name}, []string{b.Version.String()}, [][]byte{add(nil, wire.BundleRecord(b)).bytes()}})
-		reply := proto.CloneOf(messages[b.Name])
+		reply := messages[b.Name]
 		if wire.NeedsStandIn(b) {
 			csv, err := wire.StandIn(b, p)
+			reply = proto.CloneOf(reply)
 			reply.CsvJson, c.err = csv, cmp.Or(c.err, err)
 		}
 		replies[b.Name] = add(flag(len(b.Manifests) > 0), reply)

@@ -169,16 +169,17 @@ func Prune(ctx context.Context, p plan.Planner, r *revision.Revision, ref kube.R
 	if err != nil {
 		return err
 	}
-	return removeIf(ctx, p, actor, ref, func(live *unstructured.Unstructured) bool {
+	return removeIf(ctx, p, actor, ref, func(live metav1.Object) bool {
 		return labelledFor(live, r.Owner) || plan.LeftByOLM(live, r.Owner.Namespace)
 	})
 }
 
-func removeIf(ctx context.Context, p plan.Planner, actor client.Client, ref kube.Ref, unwanted func(*unstructured.Unstructured) bool) error {
-	live, err := kube.Get(ctx, p.Client, ref)
-	if meta.IsNoMatchError(err) || err == nil && (live == nil || live.GetDeletionTimestamp() != nil || !unwanted(live)) {
+func removeIf(ctx context.Context, p plan.Planner, actor client.Client, ref kube.Ref, unwanted func(metav1.Object) bool) error {
+	live := kube.Metadata(ref.GVK())
+	switch err := p.Client.Get(ctx, ref.Key(), live); {
+	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
 		return nil
-	} else if err != nil {
+	case err != nil || live.DeletionTimestamp != nil || !unwanted(live):
 		return err
 	}
 	return remove(ctx, actor, ref)
@@ -227,7 +228,7 @@ func Uninstall(ctx context.Context, p plan.Planner, actor client.Client, r *revi
 // Discard removes those of some objects that exist, and are CRDs or are labelled as an owner's.
 func Discard(ctx context.Context, p plan.Planner, actor client.Client, refs []kube.Ref, owner kube.Owner) error {
 	for _, ref := range slices.Backward(refs) {
-		if err := removeIf(ctx, p, actor, ref, func(live *unstructured.Unstructured) bool { return ref.Kind == kube.CRD || labelledFor(live, owner) }); err != nil {
+		if err := removeIf(ctx, p, actor, ref, func(live metav1.Object) bool { return ref.Kind == kube.CRD || labelledFor(live, owner) }); err != nil {
 			return fmt.Errorf("%s: %w", ref, err)
 		}
 	}

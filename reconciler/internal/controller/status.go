@@ -154,7 +154,7 @@ func describeChoice(c conditions, choice *resolver.Choice, hold string) {
 // readiness gives the first thing that stands between the Subscription and what it asks for.
 func (p *pass) readiness(choice *resolver.Choice, failure *resolver.Explanation, errChange error) (reason, message string) {
 	switch r, source := p.revision, p.survey.Source(engine.Subscribe(p.sub).Catalog); {
-	case r == nil && source.Snapshot == nil && errors.Is(source.Err, errNotRead):
+	case r == nil && errors.Is(source.Err, errNotRead):
 		return "Waiting", fmt.Sprintf("CatalogSource %s has not been read yet; if that lasts, see its status", source.Name)
 	// What is running is not made unready by a catalog that is away.
 	case failure != nil && (r == nil || failure.Cause != resolver.CatalogUnavailable):
