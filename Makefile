@@ -17,6 +17,10 @@ export CHANDLER_SHARED := $(abspath $(SHARED))
 export CHANDLER_CORPUS ?= $(CACHE)/corpus
 export CHANDLER_FULL := $(FULL)
 
+# golangci-lint keeps findings by content but with absolute paths, so a cache
+# that two checkouts share gives one the other's files, which may be gone.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
+
 BUF ?= go tool -modfile=tools/go.mod buf
 
 .PHONY: help build generate check-generated lint breaking test fuzz test-interop corpus test-corpus bench demo
