@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing/fstest"
 	"time"
 
@@ -44,7 +43,7 @@ func Unpack(ctx context.Context, image v1.Image, limit int64, paths ...string) (
 func whole[T any](ctx context.Context, download func() (T, error)) (T, error) {
 	for wait := backoff.Duration; ; wait *= time.Duration(backoff.Factor) {
 		result, err := download()
-		if brokeOff := errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.ECONNRESET); !brokeOff || wait > 2*time.Second {
+		if !errors.Is(err, io.ErrUnexpectedEOF) || wait > 2*time.Second {
 			return result, err
 		}
 		select {

@@ -77,7 +77,8 @@ func Start(tb testing.TB, options Options) *Registry {
 	if r.Config.ErrorLog = quiet; options.Identity == nil {
 		r.Start()
 	} else {
-		r.TLS = &tls.Config{Certificates: []tls.Certificate{options.Identity.Pair}}
+		// Like the public ones, it prefers HTTP/2.
+		r.EnableHTTP2, r.TLS = true, &tls.Config{Certificates: []tls.Certificate{options.Identity.Pair}, NextProtos: []string{"h2", "http/1.1"}}
 		r.StartTLS()
 	}
 	tb.Cleanup(r.Close)
