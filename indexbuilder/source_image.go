@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
-	"path/filepath"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/layout"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
@@ -19,17 +16,12 @@ import (
 	"github.com/chandler-dev/chandler/internal/registry"
 )
 
-func isLayout(dir string) bool {
-	_, err := os.Stat(filepath.Join(dir, "oci-layout"))
-	return err == nil
-}
-
 func (l *loader) readLayout(ctx context.Context, dir string) error {
-	var image v1.Image
-	index, err := layout.ImageIndexFromPath(dir)
-	if err == nil {
-		image, err = registry.ForPlatform(index, v1.Platform{OS: "linux"})
+	index, err := openLayout(dir)
+	if err != nil {
+		return err
 	}
+	image, err := registry.ForPlatform(index, v1.Platform{OS: "linux"})
 	if err != nil {
 		return fmt.Errorf("%s is not a usable OCI layout: %w", dir, err)
 	}

@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/layout"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
@@ -98,13 +96,6 @@ func writeImage(ctx context.Context, c *catalog.Catalog, outputs Outputs, option
 	return ref.Context().Digest(digest.String()).String(), client.Push(ctx, reference, built)
 }
 
-func writeLayout(dir string, built transfer.Content) error {
-	if entries, err := os.ReadDir(dir); !errors.Is(err, fs.ErrNotExist) && !isLayout(dir) && (err != nil || len(entries) > 0) {
-		return fmt.Errorf("%s exists and is not an OCI layout; choose a new or empty directory", dir)
-	}
-	return catalogimage.WriteLayout(dir, built)
-}
-
 // serverImages returns the server's image for each platform.
 func serverImages(ctx context.Context, client *registry.Client, workDir string, outputs Outputs) ([]v1.Image, error) {
 	available, err := availableServers(ctx, client, workDir, outputs.ServerImage)
@@ -140,7 +131,7 @@ func availableServers(ctx context.Context, client *registry.Client, workDir, sou
 			return nil, fmt.Errorf("this program cannot be the image's server: %w; name Chandler's own image with --server-image", err)
 		}
 	case isLayout(source):
-		return layout.ImageIndexFromPath(source)
+		return openLayout(source)
 	default:
 		descriptor, err := client.Get(ctx, strings.TrimPrefix(source, imageScheme))
 		if err != nil {

@@ -11,8 +11,10 @@ import (
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/crane"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/chandler-dev/chandler/catalog/fbc"
+	"github.com/chandler-dev/chandler/internal/catalogimage"
 	"github.com/chandler-dev/chandler/internal/catalogtest"
 	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/registrytest"
@@ -86,6 +88,38 @@ func TestOthersReadOurImages(t *testing.T) {
 	expect(t, inspected, `"operators.operatorframework.io.index.configs.v1": "/configs"`)
 }
 
+func TestALayoutOfSeveralImagesIsNeitherGuessedAtNorReplaced(t *testing.T) {
+	examples, one, both := fixture.Root(t, "examples", "bundles"), filepath.Join(t.TempDir(), "one"), filepath.Join(t.TempDir(), "both")
+	copyAs := func(tag string) {
+		fixture.Run(t, "skopeo", "--insecure-policy", "copy", "oci:"+one, "oci:"+both+":"+tag)
+	}
+	chandler(t, "build", examples, "--oci-layout", one)
+	copyAs("old")
+	copyAs("alias")
+	expect(t, chandler(t, "diff", examples, both), "no change")
+
+	chandler(t, "build", examples, fixture.Root(t, "examples", "next"), "--oci-layout", one)
+	copyAs("new")
+	expect(t, refused(t, "render", both), both+" holds several images (old, alias, new)", "skopeo copy")
+	expect(t, refused(t, "build", examples, "--server-image", both, "--oci-layout", one), "several images")
+	expect(t, refused(t, "build", examples, "--oci-layout", both), "would be lost")
+	fixture.Run(t, "skopeo", "inspect", "oci:"+both+":old")
+}
+
+// make image writes Chandler's own image as an index within the layout's index.
+func TestOurOwnImageIsCopiedAndBuiltUpon(t *testing.T) {
+	own, built := filepath.Join(t.TempDir(), "own"), filepath.Join(t.TempDir(), "built")
+	server := must.Get(catalogimage.Server(t.TempDir(), fixture.Chandler(t)))
+	must.Do(catalogimage.WriteLayout(own, must.Get(catalogimage.Index([]v1.Image{server}))))
+	r := registrytest.Start(t, registrytest.Options{})
+	fixture.Run(t, "skopeo", "--insecure-policy", "copy", "--all", "--dest-tls-verify=false", "oci:"+own, "docker://"+r.Host+"/chandler:v1")
+	for _, source := range []string{own, r.Host + "/chandler:v1"} {
+		chandler(t, "build", fixture.Root(t, "examples", "bundles"), "--use-http", "--server-image", source, "--oci-layout", built)
+		inspected, _ := fixture.Run(t, "skopeo", "inspect", "oci:"+built)
+		expect(t, inspected, must.Get(server.Manifest()).Layers[0].Digest.String())
+	}
+}
+
 func TestGrpcurl(t *testing.T) {
 	_, address := fixture.Serve(t, fixture.Root(t, "examples", "bundles"))
 	for want, args := range map[string][]string{
@@ -119,6 +153,9 @@ func TestCosignSignatures(t *testing.T) {
 		expect(t, refused(t, read...), "not with the given public key")
 		sign("ours.key")
 		expect(t, chandler(t, read...), "widget.v1.0.0")
+		saved := t.TempDir()
+		fixture.Run(t, "cosign", "save", "--dir", saved, image)
+		expect(t, chandler(t, "render", saved), "widget.v1.0.0")
 
 		chandler(t, "mirror", "--use-http", "docker://"+image, "site.tar")
 		chandler(t, "mirror", "--use-http", "site.tar", "docker://"+to.Host)
