@@ -58,7 +58,9 @@ func Mirror(ctx context.Context, from, to string, options MirrorOptions) (mirror
 	case len(options.Keep) > 0:
 		err = fmt.Errorf("%s is copied whole; use --keep when making it", from)
 	default:
-		items, err = transfer.ReadArchive(from, workDir)
+		if items, err = transfer.ReadArchive(from, workDir); err == nil {
+			err = transfer.VerifyLast(client, items)
+		}
 	}
 	if err != nil {
 		return mirrored, err

@@ -17,6 +17,9 @@ import (
 )
 
 func (l *loader) readLayout(ctx context.Context, dir string) error {
+	if len(l.Registry.PublicKey) > 0 {
+		return fmt.Errorf("%s is an OCI layout, whose signature cannot be checked; read the image from a registry, or leave out --public-key", dir)
+	}
 	index, err := openLayout(dir)
 	if err != nil {
 		return err

@@ -66,20 +66,30 @@ func (c *Client) Verify(ctx context.Context, image name.Digest) error {
 	if c.key == nil {
 		return nil
 	}
+	references, err := c.Attachments(ctx, image)
+	if err != nil {
+		return err
+	}
+	var attachments []v1.Image
+	for _, ref := range references {
+		if attachment, err := remote.Image(ref, c.Remote(ctx)...); err == nil {
+			attachments = append(attachments, attachment)
+		}
+	}
+	return c.VerifyAmong(image, attachments)
+}
+
+// VerifyAmong is [Client.Verify] for attachments that are at hand.
+func (c *Client) VerifyAmong(image name.Digest, attachments []v1.Image) error {
+	if c.key == nil {
+		return nil
+	}
 	verifier, err := signature.LoadVerifier(c.key, crypto.SHA256)
 	if err != nil {
 		return err
 	}
-	attachments, err := c.Attachments(ctx, image)
-	if err != nil {
-		return err
-	}
 	fault := "it is not signed"
-	for _, ref := range attachments {
-		attachment, err := remote.Image(ref, c.Remote(ctx)...)
-		if err != nil {
-			continue
-		}
+	for _, attachment := range attachments {
 		manifest, err := attachment.Manifest()
 		for i := 0; err == nil && i < len(manifest.Layers); i++ {
 			claim, err := readClaim(attachment, manifest.Layers[i])

@@ -151,14 +151,20 @@ func TestCosignSignatures(t *testing.T) {
 		expect(t, refused(t, read...), "it is not signed")
 		sign("theirs.key")
 		expect(t, refused(t, read...), "not with the given public key")
+		unpack := []string{"mirror", "--use-http", "--public-key", "ours.pub", "site.tar", "docker://" + to.Host}
+		chandler(t, "mirror", "--use-http", "docker://"+image, "site.tar")
+		if expect(t, refused(t, unpack...), "not with the given public key"); len(to.Requests("")) > 0 {
+			t.Error("a refused archive reached the registry")
+		}
 		sign("ours.key")
 		expect(t, chandler(t, read...), "widget.v1.0.0")
 		saved := t.TempDir()
 		fixture.Run(t, "cosign", "save", "--dir", saved, image)
 		expect(t, chandler(t, "render", saved), "widget.v1.0.0")
+		expect(t, refused(t, "render", "--public-key", "ours.pub", saved), "cannot be checked")
 
 		chandler(t, "mirror", "--use-http", "docker://"+image, "site.tar")
-		chandler(t, "mirror", "--use-http", "site.tar", "docker://"+to.Host)
+		chandler(t, unpack...)
 		read[len(read)-1] = "docker://" + strings.Replace(image, from.Host, to.Host, 1)
 		expect(t, chandler(t, read...), "widget.v1.0.0")
 	}

@@ -3,6 +3,9 @@ package transfer
 
 import (
 	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
 	"slices"
 	"sync/atomic"
 
@@ -64,6 +67,24 @@ func fetch(ctx context.Context, client *registry.Client, ref name.Reference) (co
 		content, err = descriptor.Image()
 	}
 	return content, descriptor.Digest, registry.Explain(ref.String(), err)
+}
+
+// VerifyLast checks the signature of the last item, if the client has a public key.
+func VerifyLast(client *registry.Client, items []Item) error {
+	var attachments []v1.Image
+	for _, item := range items {
+		if image, ok := item.Content.(v1.Image); ok && item.Attachment {
+			attachments = append(attachments, image)
+		}
+	}
+	last := items[len(items)-1]
+	ref, errName := client.Parse(last.Reference)
+	// The digest is that of the bytes to be pushed, whatever name they are filed under.
+	manifest, errManifest := last.Content.RawManifest()
+	if err := errors.Join(errName, errManifest); err != nil {
+		return err
+	}
+	return client.VerifyAmong(ref.Context().Digest(fmt.Sprintf("sha256:%x", sha256.Sum256(manifest))), attachments)
 }
 
 // Push copies items, in order, to the same repository paths below a registry.
