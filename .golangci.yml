@@ -71,6 +71,7 @@ linters:
             - github.com/chandler-dev/chandler/catalog$
             - github.com/chandler-dev/chandler/client/resolver/internal
             - github.com/chandler-dev/chandler/internal/celrule
+            - github.com/chandler-dev/chandler/internal/kubeversion
             - github.com/chandler-dev/chandler/internal/must
             - github.com/chandler-dev/chandler/internal/spelling
           deny:

@@ -15,11 +15,12 @@ import (
 // catalog.db is opened as it is. For a lone directory, it looks in indexDirs for
 // an index that [Precompile] or an image build made of exactly those files.
 func Open(ctx context.Context, sources, indexDirs []string, options Options) (*sqlite.DB, catalog.Findings, error) {
-	if len(sources) == 1 && isCompiled(sources[0]) {
+	whole := len(sources) == 1 && len(options.Keep) == 0
+	if whole && isCompiled(sources[0]) {
 		db, err := sqlite.Open(sources[0])
 		return db, nil, err
 	}
-	if len(sources) == 1 {
+	if whole {
 		if db := findIndex(ctx, sources[0], indexDirs); db != nil {
 			return db, nil, nil
 		}
@@ -81,6 +82,8 @@ func findIndex(ctx context.Context, dir string, indexDirs []string) *sqlite.DB {
 // Precompile stores in indexDir the index that [Open] would make of a directory,
 // in place of any earlier one.
 func Precompile(ctx context.Context, dir, indexDir string, options Options) (catalog.Findings, error) {
+	// An index is named after all the files, and so must hold all that they do.
+	options.Keep = nil
 	result, err := Load(ctx, []string{dir}, options)
 	if err != nil {
 		return result.Findings, err

@@ -27,6 +27,8 @@ import (
 type Options struct {
 	// KeepGoing leaves out whatever has an error, in place of failing.
 	KeepGoing bool
+	// Keep narrows the result, as [catalog.Catalog.Filter] does, before anything is pushed or pinned.
+	Keep []catalog.Selector
 	// Overwrite lets a later source replace a bundle with other content.
 	Overwrite bool
 	// BundleImage, a Go template over .Package and .Version, gives an image to each
@@ -93,7 +95,12 @@ func Load(ctx context.Context, sources []string, options Options) (Result, error
 	if err := l.result.Findings.Err(); err != nil && (!l.KeepGoing || len(c.Packages) == 0) {
 		return l.result, err
 	}
-	if l.PushBundles {
+	if len(l.Keep) > 0 {
+		var changes catalog.Findings
+		c, changes, err = c.Filter(l.Keep...)
+		l.result.Findings = append(l.result.Findings, changes...).Sorted()
+	}
+	if err == nil && l.PushBundles {
 		err = l.pushBundles(ctx, c)
 	}
 	if err == nil && l.PinDigests {

@@ -14,9 +14,8 @@ import (
 
 // MirrorOptions says what [Mirror] copies.
 type MirrorOptions struct {
+	// With Keep, the catalog gets a new image, which then needs a new signature.
 	Options
-	// Keep narrows the catalog, which then gets a new image and so needs a new signature.
-	Keep []catalog.Selector
 	// ServerImage is for that new image, as in [Outputs].
 	ServerImage string
 	// KubeVersion is as for [Images].
@@ -86,11 +85,6 @@ func gather(ctx context.Context, client *registry.Client, workDir, reference str
 	}
 	result, err := Load(ctx, []string{imageScheme + digest.String()}, options.Options)
 	c, findings := result.Catalog, result.Findings
-	if err == nil && len(options.Keep) > 0 {
-		var changes catalog.Findings
-		c, changes, err = c.Filter(options.Keep...)
-		findings = append(findings, changes...)
-	}
 	if err != nil {
 		return nil, findings, err
 	}

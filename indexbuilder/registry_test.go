@@ -123,7 +123,8 @@ func TestMirrorThroughAnArchiveKeepsDigests(t *testing.T) {
 
 func TestMirrorKeepsAPart(t *testing.T) {
 	from, to := registrytest.Start(t, registrytest.Options{}), registrytest.Start(t, registrytest.Options{})
-	options := indexbuilder.MirrorOptions{Options: plainHTTP, Keep: []catalog.Selector{{Package: "widget"}}, ServerImage: pushServer(t, from)}
+	options := indexbuilder.MirrorOptions{Options: plainHTTP, ServerImage: pushServer(t, from)}
+	options.Keep = []catalog.Selector{{Package: "widget"}}
 	mirrored := must.Get(indexbuilder.Mirror(t.Context(), "docker://"+publish(t, from), "docker://"+to.Host, options))
 	if names := load(t, plainHTTP, "docker://"+to.Host+"/catalog:v1").Catalog.PackageNames(); len(mirrored.Images) != 3 || !slices.Equal(names, []string{"widget"}) {
 		t.Errorf("copied %v, with the packages %v", mirrored.Images, names)
@@ -177,6 +178,26 @@ func TestPinDigests(t *testing.T) {
 		if images, _, err := indexbuilder.Images(t.Context(), pinned, "", options); err != nil || !slices.Equal(images, []string{want}) {
 			t.Errorf("got %v, %v, want %s", images, err, want)
 		}
+	}
+}
+
+func TestOnlyWhatIsKeptIsPushedPinnedAndServed(t *testing.T) {
+	r, options := registrytest.Start(t, registrytest.Options{}), plainHTTP
+	tree := catalogtest.Tree(t, operator{Package: "widget", Version: "1.0.0", Image: pushServer(t, r)}, operator{Package: "gadget", Version: "1.0.0", Image: r.Host + "/gadget:gone"})
+	options.Keep, options.BundleImage = []catalog.Selector{{Package: "widget"}}, r.Host+"/{{.Package}}:{{.Version}}"
+	options.PushBundles, options.PinDigests = true, true
+	expectText(t, load(t, options, tree).Catalog.Package("widget").Head().Image, "/widget@sha256:")
+	if requests := r.Requests("gadget"); len(requests) > 0 {
+		t.Errorf("the registry heard of what was left out: %v", requests)
+	}
+
+	path := t.TempDir() + "/catalog.db"
+	must.Get(indexbuilder.Write(t.Context(), load(t, plainHTTP, tree), indexbuilder.Outputs{DB: path}, plainHTTP))
+	narrow := indexbuilder.Options{Keep: options.Keep}
+	db, _, err := indexbuilder.Open(t.Context(), []string{path}, nil, narrow)
+	defer must.Get(db, err).Close()
+	if db.Digest() != load(t, narrow, tree).Catalog.Digest() {
+		t.Error("a compiled catalog was opened whole")
 	}
 }
 

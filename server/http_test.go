@@ -48,6 +48,7 @@ func TestStatusCodes(t *testing.T) {
 		"GET /": "200", "GET /openapi.json": "200", "HEAD /v1/catalog": "200", "HEAD /api/v1/all": "200", "GET /packages/kata": "200",
 		"GET /v1/nothing": "404", "GET /packages/missing": "404", "GET /packages/ledger?version=9": "404", "GET /v1/packages/ledger/icon": "404",
 		"GET /api/v1/metas?colour=red": "400", "GET /?kind=toaster": "400", "POST /v1/catalog:resolve {": "400", "POST /api/v1/all": "405",
+		`POST /v1/catalog:resolve {"subscriptions": [{"package": "ledger"}], "cluster": {"version": "latest"}}`: "400",
 	} {
 		expect(t, request, s.fetch(request).code, want)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver/internal/sat"
+	"github.com/chandler-dev/chandler/internal/kubeversion"
 )
 
 // A problem is a request as the search sees it.
@@ -86,7 +87,7 @@ func newProblem(request Request, m *matcher, withdrawn map[Name]*Explanation) *p
 		request: request, matcher: m, namespaces: map[string]Namespace{},
 		slotAt: map[[2]string]*slot{}, free: map[*catalog.Bundle][]*candidate{}, demands: map[demandKey]*demand{},
 	}
-	if version, ok := release(request.Cluster.Version); ok {
+	if version, err := kubeversion.Parse(request.Cluster.Version); err == nil {
 		p.kube = &version
 	}
 	for _, n := range request.Namespaces {

@@ -3,12 +3,12 @@ package resolver
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/blang/semver/v4"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/celrule"
+	"github.com/chandler-dev/chandler/internal/kubeversion"
 )
 
 // ruleBudget bounds the cost of all CEL rules in one call, at a few seconds.
@@ -70,13 +70,6 @@ func (c Cluster) meets(r catalog.Requirement) bool {
 		slices.ContainsFunc(r.Any, c.meets)
 }
 
-// release reads a version of Kubernetes without its vendor's suffix.
-func release(text string) (semver.Version, bool) {
-	numbers, _, _ := strings.Cut(strings.ReplaceAll(text, "+", "-"), "-")
-	version, err := semver.ParseTolerant(numbers)
-	return version, err == nil
-}
-
 var lastWithBetaCRDs = semver.Version{Major: 1, Minor: 21, Patch: 1 << 32}
 
 // obstacle says why a bundle cannot be installed in a namespace, if it cannot.
@@ -92,7 +85,7 @@ func (p *problem) obstacle(namespace string, t *traits) string {
 		return "runs only on " + and(needs.Architectures) + " nodes"
 	}
 	if p.kube != nil {
-		if oldest, ok := release(needs.MinKubeVersion); needs.MinKubeVersion != "" && ok && oldest.GT(*p.kube) {
+		if oldest, err := kubeversion.Parse(needs.MinKubeVersion); err == nil && oldest.GT(*p.kube) {
 			return fmt.Sprintf("needs Kubernetes %s or later (the cluster runs %s)", oldest, p.kube)
 		}
 		if p.kube.GT(lastWithBetaCRDs) && slices.Contains(needs.CRDAPIVersions, "apiextensions.k8s.io/v1beta1") {

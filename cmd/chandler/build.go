@@ -39,8 +39,15 @@ func (f *sourceFlags) addMergeFlags(command *cobra.Command) {
 	command.Flags().BoolVar(&f.Overwrite, "overwrite", false, "let a later source replace a bundle with other content")
 }
 
-func (f *buildFlags) write(command *cobra.Command, result indexbuilder.Result) error {
+func (f *buildFlags) build(command *cobra.Command, sources []string) error {
 	outputs := f.outputs
+	if outputs.Image+outputs.OCILayout == "" && (outputs.ServerImage != "" || len(outputs.Platforms) > 0) {
+		return usagef("--platform and --server-image are for an image; add --image or --oci-layout")
+	}
+	result, err := f.load(command, sources...)
+	if err != nil {
+		return err
+	}
 	if outputs.DB+outputs.FBC+outputs.Image+outputs.OCILayout == "" {
 		outputs.DB = "catalog.db"
 	}
@@ -82,14 +89,7 @@ func buildCommand() *cobra.Command {
   chandler build bundles/ --image registry.example/catalog:latest`,
 		Args: cobra.MinimumNArgs(1),
 	}
-	flags := addBuildFlags(command)
-	command.RunE = func(command *cobra.Command, sources []string) error {
-		result, err := flags.load(command, sources...)
-		if err != nil {
-			return err
-		}
-		return flags.write(command, result)
-	}
+	command.RunE = addBuildFlags(command).build
 	return command
 }
 
@@ -105,19 +105,8 @@ func (s *selectors) Set(text string) error {
 	return err
 }
 
-func addKeepFlag(command *cobra.Command) *selectors {
-	keep := &selectors{}
-	command.Flags().Var(keep, "keep", "keep PACKAGE[/CHANNEL][@RANGE] and what it depends on; may be repeated")
-	return keep
-}
-
-// apply narrows a catalog, unless no selector was given.
-func (s *selectors) apply(command *cobra.Command, c *catalog.Catalog) (*catalog.Catalog, error) {
-	if len(*s) == 0 {
-		return c, nil
-	}
-	filtered, findings, err := c.Filter(*s...)
-	return filtered, reportFindings(command, findings, err)
+func (f *sourceFlags) addKeepFlag(command *cobra.Command) {
+	command.Flags().Var((*selectors)(&f.Keep), "keep", "keep PACKAGE[/CHANNEL][@RANGE] and what it depends on; may be repeated")
 }
 
 func filterCommand() *cobra.Command {
@@ -128,18 +117,10 @@ func filterCommand() *cobra.Command {
 		Example: `  chandler filter catalog.db --keep prometheus --keep 'cert-manager/stable@>=1.15' --fbc small/`,
 		Args:    cobra.ExactArgs(1),
 	}
-	flags, keep := addBuildFlags(command), addKeepFlag(command)
+	flags := addBuildFlags(command)
+	flags.addKeepFlag(command)
 	_ = command.MarkFlagRequired("keep")
-	command.RunE = func(command *cobra.Command, sources []string) error {
-		result, err := flags.load(command, sources...)
-		if err == nil {
-			result.Catalog, err = keep.apply(command, result.Catalog)
-		}
-		if err != nil {
-			return err
-		}
-		return flags.write(command, result)
-	}
+	command.RunE = flags.build
 	return command
 }
 

@@ -12,30 +12,27 @@ import (
 
 func mirrorCommands() []*cobra.Command { return []*cobra.Command{imagesCommand(), mirrorCommand()} }
 
-const kubeVersionHelp = "include the official scheduler image for this version of Kubernetes"
+const kubeVersionHelp = "include the official scheduler image for this `version` of Kubernetes"
 
 func imagesCommand() *cobra.Command {
 	command := &cobra.Command{Use: "images [PACKAGE[/CHANNEL][@RANGE]...]", Short: "List every image that a catalog, or a part of it, needs"}
 	flags, format := addBrowseFlags(command), addOutputFlag(command, "text", "json")
-	kubeVersion := command.Flags().String("kube-version", "", kubeVersionHelp)
+	var kubeVersion string
+	addKubeVersionFlag(command, &kubeVersion, kubeVersionHelp)
 	command.Flags().BoolVar(&flags.Offline, "offline", false, "pull no bundle image, and so miss what only its manifests name")
 	command.ValidArgsFunction = flags.completePackages
 	command.RunE = func(command *cobra.Command, args []string) error {
-		var keep selectors
 		for _, arg := range args {
-			if err := keep.Set(arg); err != nil {
+			if err := (*selectors)(&flags.Keep).Set(arg); err != nil {
 				return usageError{err}
 			}
 		}
 		result, err := flags.load(command, flags.source)
-		if err == nil {
-			result.Catalog, err = keep.apply(command, result.Catalog)
-		}
 		if err != nil {
 			return err
 		}
 		options, _ := flags.options(command)
-		images, findings, err := indexbuilder.Images(command.Context(), result.Catalog, *kubeVersion, options)
+		images, findings, err := indexbuilder.Images(command.Context(), result.Catalog, kubeVersion, options)
 		if err = reportFindings(command, findings, err); err != nil {
 			return err
 		}
@@ -56,15 +53,18 @@ func mirrorCommand() *cobra.Command {
   chandler mirror site.tar docker://mirror.example/operators`,
 	}
 	var options indexbuilder.MirrorOptions
-	flags, keep := addSourceFlags(command), addKeepFlag(command)
-	command.Flags().StringVar(&options.KubeVersion, "kube-version", "", kubeVersionHelp)
+	flags := addSourceFlags(command)
+	flags.addKeepFlag(command)
+	addKubeVersionFlag(command, &options.KubeVersion, kubeVersionHelp)
 	command.Flags().StringVar(&options.ServerImage, "server-image", "", "with --keep, build the new catalog image on this `image` of Chandler")
 	dir := command.Flags().String("settings-dir", "mirror-settings", "write the CatalogSource and the nodes' mirror settings to this `directory`")
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
+		if options.ServerImage != "" && len(flags.Keep) == 0 {
+			return usagef("--server-image is for the new image that --keep makes; a whole catalog is copied as it is")
+		}
 		if options.Options, err = flags.options(command); err != nil {
 			return err
 		}
-		options.Keep = *keep
 		mirrored, err := indexbuilder.Mirror(command.Context(), args[0], args[1], options)
 		if err = reportFindings(command, mirrored.Findings, err); err != nil {
 			return err

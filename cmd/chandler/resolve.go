@@ -15,6 +15,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/describe"
+	"github.com/chandler-dev/chandler/internal/kubeversion"
 	"github.com/chandler-dev/chandler/reconciler"
 )
 
@@ -24,6 +25,13 @@ func addFileFlag(command *cobra.Command) *[]string {
 	files := command.Flags().StringArrayP("filename", "f", nil, "read Subscriptions and what goes with them from this `file`, or - for standard input; may be repeated")
 	_ = command.MarkFlagRequired("filename")
 	return files
+}
+
+func addKubeVersionFlag(command *cobra.Command, version *string, help string) {
+	command.Flags().Func("kube-version", help, func(text string) error {
+		*version = text
+		return kubeversion.Check(text)
+	})
 }
 
 func readDeclared(command *cobra.Command, files []string, namespace string) (*reconciler.Declared, error) {
@@ -64,7 +72,7 @@ prints them. -o yaml prints a lock file: exact pins, dependencies included.
 	catalogs, files, format := addCatalogFlags(command), addFileFlag(command), addOutputFlag(command, "text", "name", "json", "yaml")
 	_ = command.MarkFlagRequired("catalog")
 	namespace := command.Flags().StringP("namespace", "n", "operators", "the namespace of objects that name none")
-	command.Flags().StringVar(&cluster.Version, "kube-version", "", "pass over bundles that this version of Kubernetes cannot run")
+	addKubeVersionFlag(command, &cluster.Version, "pass over bundles that this `version` of Kubernetes cannot run")
 	command.Flags().StringSliceVar(&cluster.Architectures, "arch", nil, "pass over bundles that run on none of these architectures")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		declared, err := readDeclared(command, *files, *namespace)

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/kubeversion"
 )
 
 // SchedulerRepository holds the official kube-scheduler, tagged as in "v1.34.3".
@@ -20,15 +21,13 @@ const SchedulerRepository = "registry.k8s.io/kube-scheduler"
 // RelatedImagePrefix begins the name of an environment variable whose value is an image.
 const RelatedImagePrefix = "RELATED_IMAGE_"
 
-var kubeVersionPattern = regexp.MustCompile(`^v?(\d+\.\d+)(\.\d+)?`)
-
 // DefaultSchedulerImage returns the official image for a cluster's version, without any vendor's suffix.
 func DefaultSchedulerImage(kubeVersion string) (image string, ok bool) {
-	match := kubeVersionPattern.FindStringSubmatch(kubeVersion)
-	if match == nil {
+	version, err := kubeversion.Parse(kubeVersion)
+	if err != nil {
 		return "", false
 	}
-	return SchedulerRepository + ":v" + match[1] + cmp.Or(match[2], ".0"), true
+	return SchedulerRepository + ":v" + version.String(), true
 }
 
 // imageLike asks for a registry's host and a tag or digest, which few other values have.

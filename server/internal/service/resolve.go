@@ -9,6 +9,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/describe"
+	"github.com/chandler-dev/chandler/internal/kubeversion"
 	"github.com/chandler-dev/chandler/internal/wire"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
@@ -22,6 +23,9 @@ const (
 func (c *Catalog) Resolve(ctx context.Context, request *catalogv1.ResolveRequest) (*catalogv1.ResolveResponse, error) {
 	if n := len(request.GetSubscriptions()); n == 0 || max(n, len(request.GetInstalled())) > maxResolveItems {
 		return nil, invalid("give from 1 to %d subscriptions, and at most as many installed bundles", maxResolveItems)
+	}
+	if err := kubeversion.Check(request.GetCluster().GetVersion()); err != nil {
+		return nil, invalid("cluster.version: %v", err)
 	}
 	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.ResolveResponse, error) {
 		light, err := v.light()
