@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 
@@ -28,6 +29,15 @@ func (s site) placesAPod(name string) {
 	s.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: %s}, spec: {schedulerName: bin-packing, containers: [{name: a, image: "%s/chandler/operator:1.0.0"}]}}`, name, s.mirror)
 	s.Await("pod/"+name, "{.spec.nodeName}", `^\w`)
 	s.Delete("pod/" + name)
+}
+
+// failsValidation expects a finding for an example with one mistake.
+func (s site) failsValidation(name, old, mistake, finding string) {
+	s.Helper()
+	output, err := exec.Command(fixture.Chandler(s), "validate", "--cache-dir=", s.revised(name, "1.1.0", old, mistake)).CombinedOutput()
+	if s.expect(string(output), finding); err == nil {
+		s.Errorf("%s passes with %q", name, mistake)
+	}
 }
 
 func runsUnderCrunAndItsScheduler(s site) {
@@ -63,6 +73,10 @@ func runsUnderCrunAndItsScheduler(s site) {
 	s.Delete("runtimeclass/crun")
 	s.Await(config, "{.data}", "weight: 7")
 	s.Await("runtimeclass/crun", "{.handler}", "crun")
+
+	s.failsValidation("bin-packing-scheduler", "scoringStrategy", "scoringStategy", `scheduler.yaml:13: error: unknown key .*\n  did you mean "scoringStrategy"`)
+	s.failsValidation("bin-packing-scheduler", "profiles:", "profiles:\n  - schedulerName: bin-packing", `scheduler.yaml:5: error: .* also defined on line 4\n  give each profile`)
+	s.failsValidation("kata", "handler: kata", "handler: Kata_VM", `runtimeclass.yaml:5: error: handler cannot be "Kata_VM"\n  .*lower case`)
 
 	// Only the scheduler knows which plugins it has, so this passes the build.
 	s.publish("platform", append(sources, s.revised("bin-packing-scheduler", "1.2.0", "disabled:\n          - name: NodeResourcesBalancedAllocation", "enabled: [{name: Astrology}]"))...)
