@@ -13,12 +13,11 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/chandler-dev/chandler/indexbuilder/internal/transfer"
 	"github.com/chandler-dev/chandler/internal/catalogimage"
 )
-
-const refNameAnnotation = "org.opencontainers.image.ref.name"
 
 func isLayout(dir string) bool {
 	_, err := os.Stat(filepath.Join(dir, "oci-layout"))
@@ -28,12 +27,7 @@ func isLayout(dir string) bool {
 // openLayout returns the one image of an OCI layout, for all its platforms. Of
 // several, the first is usually the oldest, so none is chosen.
 func openLayout(dir string) (v1.ImageIndex, error) {
-	index, err := layout.ImageIndexFromPath(dir)
-	var rivals []string
-	if err == nil {
-		index = mutate.RemoveManifests(index, isAttachment)
-		rivals, err = rivalImages(index)
-	}
+	index, rivals, err := inspectLayout(dir)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("%s is not a usable OCI layout: %w", dir, err)
@@ -50,20 +44,24 @@ func isAttachment(entry v1.Descriptor) bool {
 	return kind == "dev.cosignproject.cosign/sigs" || kind == "dev.cosignproject.cosign/atts" || entry.Platform != nil && entry.Platform.OS == "unknown"
 }
 
-// rivalImages names the entries that share their platform with another image.
-func rivalImages(index v1.ImageIndex) (names []string, err error) {
+// inspectLayout returns a layout's images, and names those that share their platform with another.
+func inspectLayout(dir string) (index v1.ImageIndex, rivals []string, err error) {
+	if index, err = layout.ImageIndexFromPath(dir); err != nil {
+		return nil, nil, err
+	}
+	index = mutate.RemoveManifests(index, isAttachment)
 	manifest, err := index.IndexManifest()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, entry := range manifest.Manifests {
 		if slices.ContainsFunc(manifest.Manifests, func(other v1.Descriptor) bool {
 			return other.Digest != entry.Digest && (other.Platform == nil || entry.Platform == nil || other.Platform.Equals(*entry.Platform))
 		}) {
-			names = append(names, cmp.Or(entry.Annotations[refNameAnnotation], entry.Digest.String()))
+			rivals = append(rivals, cmp.Or(entry.Annotations[ocispec.AnnotationRefName], entry.Digest.String()))
 		}
 	}
-	return names, nil
+	return index, rivals, nil
 }
 
 // writeLayout replaces only what an earlier build could have left.
@@ -72,10 +70,8 @@ func writeLayout(dir string, built transfer.Content) error {
 		return fmt.Errorf("%s exists and is not an OCI layout; choose a new or empty directory", dir)
 	}
 	// A layout that is unreadable has nothing to lose.
-	if index, err := layout.ImageIndexFromPath(dir); err == nil {
-		if rivals, _ := rivalImages(mutate.RemoveManifests(index, isAttachment)); rivals != nil {
-			return fmt.Errorf("%s holds several images (%s), which would be lost; choose a new or empty directory", dir, strings.Join(rivals, ", "))
-		}
+	if _, rivals, _ := inspectLayout(dir); rivals != nil {
+		return fmt.Errorf("%s holds several images (%s), which would be lost; choose a new or empty directory", dir, strings.Join(rivals, ", "))
 	}
 	return catalogimage.WriteLayout(dir, built)
 }

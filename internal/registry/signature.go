@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 
 	"github.com/google/go-containerregistry/pkg/name"
@@ -70,17 +71,17 @@ func (c *Client) Verify(ctx context.Context, image name.Digest) error {
 	if err != nil {
 		return err
 	}
-	var attachments []v1.Image
-	for _, ref := range references {
-		if attachment, err := remote.Image(ref, c.Remote(ctx)...); err == nil {
-			attachments = append(attachments, attachment)
+	return c.VerifyAmong(image, func(yield func(v1.Image) bool) {
+		for _, ref := range references {
+			if attachment, err := remote.Image(ref, c.Remote(ctx)...); err == nil && !yield(attachment) {
+				return
+			}
 		}
-	}
-	return c.VerifyAmong(image, attachments)
+	})
 }
 
-// VerifyAmong is [Client.Verify] for attachments that are at hand.
-func (c *Client) VerifyAmong(image name.Digest, attachments []v1.Image) error {
+// VerifyAmong is [Client.Verify] for the attachments given. It reads no further than a good signature.
+func (c *Client) VerifyAmong(image name.Digest, attachments iter.Seq[v1.Image]) error {
 	if c.key == nil {
 		return nil
 	}
@@ -89,7 +90,7 @@ func (c *Client) VerifyAmong(image name.Digest, attachments []v1.Image) error {
 		return err
 	}
 	fault := "it is not signed"
-	for _, attachment := range attachments {
+	for attachment := range attachments {
 		manifest, err := attachment.Manifest()
 		for i := 0; err == nil && i < len(manifest.Layers); i++ {
 			claim, err := readClaim(attachment, manifest.Layers[i])

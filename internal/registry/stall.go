@@ -34,16 +34,11 @@ func (t watchedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	w.timer = time.AfterFunc(t.patience, func() { w.cancel(os.ErrDeadlineExceeded) })
 	defer w.timer.Stop()
 	request = request.WithContext(w.ctx)
-	if request.Body != nil && request.Body != http.NoBody {
-		request.Body = upload{request.Body, w}
-	}
+	request.Body = w.watchUpload(request.Body)
 	if again := request.GetBody; again != nil {
 		request.GetBody = func() (io.ReadCloser, error) {
 			body, err := again()
-			if err != nil || body == http.NoBody {
-				return body, err
-			}
-			return upload{body, w}, nil
+			return w.watchUpload(body), err
 		}
 	}
 	response, err := t.RoundTripper.RoundTrip(request)
@@ -67,6 +62,14 @@ func (w *watchdog) blame(err error) error {
 type upload struct {
 	io.ReadCloser
 	*watchdog
+}
+
+// watchUpload leaves an empty body as it is, since net/http knows it by its value.
+func (w *watchdog) watchUpload(body io.ReadCloser) io.ReadCloser {
+	if body == nil || body == http.NoBody {
+		return body
+	}
+	return upload{body, w}
 }
 
 func (u upload) Read(data []byte) (int, error) {

@@ -14,6 +14,7 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/layout"
+	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/chandler-dev/chandler/internal/atomicfile"
 	"github.com/chandler-dev/chandler/internal/registry"
@@ -21,7 +22,7 @@ import (
 
 // An archive is an OCI layout in a tar file. Its index has the items in order, with these annotations.
 const (
-	referenceAnnotation  = "org.opencontainers.image.ref.name"
+	referenceAnnotation  = ocispec.AnnotationRefName
 	attachmentAnnotation = "dev.chandler.attachment"
 )
 

@@ -3,15 +3,14 @@ package transfer
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"slices"
 	"sync/atomic"
 
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
+	"github.com/google/go-containerregistry/pkg/v1/partial"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
 	"github.com/chandler-dev/chandler/internal/parallel"
@@ -71,20 +70,21 @@ func fetch(ctx context.Context, client *registry.Client, ref name.Reference) (co
 
 // VerifyLast checks the signature of the last item, if the client has a public key.
 func VerifyLast(client *registry.Client, items []Item) error {
-	var attachments []v1.Image
-	for _, item := range items {
-		if image, ok := item.Content.(v1.Image); ok && item.Attachment {
-			attachments = append(attachments, image)
-		}
-	}
 	last := items[len(items)-1]
 	ref, errName := client.Parse(last.Reference)
-	// The digest is that of the bytes to be pushed, whatever name they are filed under.
-	manifest, errManifest := last.Content.RawManifest()
-	if err := errors.Join(errName, errManifest); err != nil {
+	// This hashes the bytes to be pushed, whatever name they are filed under.
+	digest, errDigest := partial.Digest(last.Content)
+	if err := errors.Join(errName, errDigest); err != nil {
 		return err
 	}
-	return client.VerifyAmong(ref.Context().Digest(fmt.Sprintf("sha256:%x", sha256.Sum256(manifest))), attachments)
+	// Its own attachments lie just before it.
+	return client.VerifyAmong(ref.Context().Digest(digest.String()), func(yield func(v1.Image) bool) {
+		for _, item := range slices.Backward(items) {
+			if image, ok := item.Content.(v1.Image); ok && item.Attachment && !yield(image) {
+				return
+			}
+		}
+	})
 }
 
 // Push copies items, in order, to the same repository paths below a registry.
