@@ -22,6 +22,7 @@ var blockerScenarios = scenarios{
 	"blocked-bundle":     blocksOnAFaultyBundle,
 	"blocked-account":    blocksOnTheAccountsRights,
 	"blocked-crd":        blocksOnStoredObjects,
+	"nulls":              passesANullThatIsDropped,
 	"blocked-tenant":     hidesOthersObjectsFromATenant,
 	"blocked-dependents": blocksOnDependents,
 	"blocked-pods":       blocksOnPods,
@@ -99,6 +100,17 @@ func blocksOnStoredObjects(f *fixture) {
 	f.Apply("{apiVersion: blocked-crd.example.com/v1, kind: Item, metadata: {name: pen}, colour: red}")
 	onlySecond := strings.Replace(f.crd("v2"), "colour", "shade", 1)
 	f.show("A migration would drop a field", f.prepare(ledger("3.0.0", onlySecond)).Plan)
+}
+
+// The API server drops a null that the schema does not allow, so it makes no object invalid.
+func passesANullThatIsDropped(f *fixture) {
+	nullable := strings.Replace(f.crd("v1"), "type: string", "type: string, nullable: true", 1)
+	f.install(ledger("1.0.0", nullable))
+	f.addItem("pen")
+	f.Apply("{apiVersion: nulls.example.com/v1, kind: Item, metadata: {name: pen}, colour: null}")
+	f.Expect("items.nulls.example.com/pen", "{}", `"colour":null`)
+
+	f.show("The field may no longer be null", f.prepare(ledger("2.0.0", f.crd("v1"))).Plan)
 }
 
 func hidesOthersObjectsFromATenant(f *fixture) {

@@ -3,6 +3,7 @@ package plan
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
@@ -12,6 +13,7 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
 type (
@@ -108,18 +110,28 @@ func (c comparison) findMisfits(ctx context.Context, live *crd, version crdVersi
 		if o.GetAnnotations()[skipCheckAnnotation] == "true" {
 			return ""
 		}
+		// The API server does both as it reads an object, before anything validates it.
+		defaulting.PruneNonNullableNullsWithoutDefaults(o.Object, structure)
 		defaulting.Default(o.Object, structure)
-		faults := validation.ValidateCustomResource(nil, o.Object, validator)
-		if len(faults) == 0 {
-			return ""
-		}
-		return faults[0].Error()
+		return firstFault(validation.ValidateCustomResource(nil, o.Object, validator))
 	}
 	return c.findObstacles(ctx, live, version.Name, obstacleTest{
 		fault:   fault,
 		problem: "does not fit the new schema of " + live.Name,
 		remedy:  "correct it, delete it, or annotate it " + skipCheckAnnotation + "=true and correct it afterwards",
 	})
+}
+
+// firstFault goes by the alphabet. A validator's own order varies, and a status would change with it.
+func firstFault(faults field.ErrorList) string {
+	if len(faults) == 0 {
+		return ""
+	}
+	texts := make([]string, len(faults))
+	for i, fault := range faults {
+		texts[i] = fault.Error()
+	}
+	return slices.Min(texts)
 }
 
 // schemaOf returns a version's schema in the two forms that the API server's libraries take.
