@@ -27,6 +27,7 @@ func TestInPlaceOfOLM(t *testing.T) {
 		"own-ca":     {leaveAnOperatorWithItsOwnCA, leavesTheOperatorsCAAlone},
 		"guarded":    {leaveAnOperatorWithWebhooks, handsOverWebhooksWithNoGap},
 		"lookalike":  {leaveALookalike, startsBesideTheLookalike},
+		"lodger":     {leaveATenantsOperator, waitsForTheTenantsRights},
 		"labels":     {after: setsOLMsLabels},
 		"refused":    {after: reportsALastingRefusal},
 		"wide":       {after: boundsTheInstallPlan},
