@@ -52,7 +52,8 @@ func (d *Declared) readDocument(document *yamldoc.Document, namespace string) ([
 	switch kind {
 	case olm.SubscriptionKind:
 		content, findings := decodeInto(&d.Subscriptions, document, namespace)
-		return content, slices.Concat(findings, checkSpec(document.At("spec"), document.Start), checkChoices(document))
+		findings = append(findings, checkSpec(document.At("spec"), document.Start)...)
+		return content, slices.Concat(findings, checkChoices(document), checkUpgrade(document))
 	case olm.CatalogSourceKind:
 		return decodeInto(&d.CatalogSources, document, namespace)
 	case olmv1.OperatorGroupKind:
@@ -146,6 +147,19 @@ func checkChoices(subscription *yamldoc.Document) catalog.Findings {
 		})
 	}
 	return findings
+}
+
+// checkUpgrade finds a window or an age that the controller could not read.
+func checkUpgrade(document *yamldoc.Document) catalog.Findings {
+	// Its other faults have been reported.
+	sub, _, _ := yamldoc.Decode[v1alpha1.Subscription](document, yamldoc.IgnoreUnknown)
+	fault := olmv0.RequestOf(&sub).Upgrade.Fault
+	if fault == "" {
+		return nil
+	}
+	fault, fix, _ := strings.Cut(fault, "; ")
+	position := document.Position("spec", "upgrade")
+	return catalog.Findings{{Severity: catalog.Error, Position: position, Fault: fault, Fix: fix}}
 }
 
 // has reports whether the files hold the Subscription of that name.

@@ -40,6 +40,7 @@ type engine struct {
 	healthTimeout time.Duration
 	events        events.EventRecorder
 	log           logr.Logger
+	now           func() time.Time
 }
 
 // parts is what an engine is made of.
@@ -124,6 +125,7 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 		Source:   p.api,
 		Catalogs: p.catalogs.Catalogs,
 		Wake:     installs.Add,
+		Now:      e.now,
 	})
 	p.pool = fetch.NewPool(ctx, e.fetcher, p.catalogs.Catalog, installs.Add)
 	planner := newPlanner(e.cluster, p.store, e.fetcher.Site)
@@ -139,6 +141,7 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 		Cache:         informers,
 		Events:        e.events,
 		HealthTimeout: e.healthTimeout,
+		Now:           e.now,
 	})
 	return p, nil
 }

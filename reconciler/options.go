@@ -49,6 +49,9 @@ type Options struct {
 	MetricsAddress, HealthAddress string
 	// Log is by default [slog.Default] for [Run], and the manager's for [SetupWithManager].
 	Log *slog.Logger
+
+	// now is the clock for windows and the ages of versions. Only tests set it.
+	now func() time.Time
 }
 
 // Registry says how to reach image registries.

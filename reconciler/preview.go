@@ -2,7 +2,9 @@ package reconciler
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
@@ -77,7 +79,7 @@ func (c *Cluster) preview(
 	if err != nil {
 		return Preview{}, err
 	}
-	snapshot := &decide.Snapshot{Site: planner.Site, Catalogs: catalogs, Facts: facts}
+	snapshot := &decide.Snapshot{Site: planner.Site, Catalogs: catalogs, Facts: facts, Now: time.Now()}
 	if err := snapshot.ReadRequests(ctx, view, planner.Store); err != nil {
 		return Preview{}, err
 	}
@@ -176,10 +178,20 @@ func (p *previewer) addGroup(ctx context.Context, decision *install.Decision) er
 	if err != nil {
 		return err
 	}
+	noteWindow(proposal.Changes[len(proposal.Changes)-1], decision.CheckWindows(p.snapshot.Now))
 	for _, prepared := range proposal.Changes {
 		p.preview.Plans = append(p.preview.Plans, prepared.Plan)
 	}
 	return nil
+}
+
+// noteWindow tells in a plan why it would not start now, if it would not.
+func noteWindow(prepared *change.Prepared, errWindow error) {
+	if blocked, ok := errors.AsType[*install.BlockedError](errWindow); ok {
+		prepared.Blockers = append(prepared.Blockers, blocked.Reasons...)
+	} else if errWindow != nil {
+		prepared.Notes = append(prepared.Notes, errWindow.Error())
+	}
 }
 
 // blockedPlan stands for an install whose record is damaged, and of which nothing can be planned.

@@ -101,8 +101,8 @@ func rollbackTarget(record revision.Record, number int64) (*revision.Revision, e
 
 // specFor returns a spec that asks for what a revision has.
 func specFor(spec v1alpha1.SubscriptionSpec, r *revision.Revision) *v1alpha1.SubscriptionSpec {
+	spec = olmv0.WithSettings(spec, r.Settings.Settings)
 	spec.Version = r.Bundle.Version
-	spec.Config = olmv0.ToConfig(r.Settings.Config)
 	if spec.Channel != "" {
 		spec.Channel = r.Channel
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"time"
 
 	"github.com/go-logr/logr"
 	"k8s.io/client-go/rest"
@@ -82,6 +83,9 @@ func addEngine(ctx context.Context, m manager.Manager, cluster *kube.Connection,
 	if options.Log != nil {
 		log = logr.FromSlogHandler(options.Log.Handler())
 	}
+	if options.now == nil {
+		options.now = time.Now
+	}
 	// It starts only in the leader, since until then another process may be changing the revisions.
 	return m.Add(&engine{
 		cluster:       cluster,
@@ -90,5 +94,6 @@ func addEngine(ctx context.Context, m manager.Manager, cluster *kube.Connection,
 		healthTimeout: cmp.Or(options.HealthTimeout, DefaultHealthTimeout),
 		events:        m.GetEventRecorder("chandler"),
 		log:           log,
+		now:           options.now,
 	})
 }

@@ -16,7 +16,7 @@ func (c *Cluster) ServiceCAExpiry(ctx context.Context) (time.Time, error) {
 	return serviceca.Expiry(ctx, c.cluster)
 }
 
-// State is all that Chandler knows of a cluster. It holds no Secret's data, and no spec.config.
+// State is all that Chandler knows of a cluster. It holds no Secret's data, spec.config or spec.patches.
 type State struct {
 	// Version is that of this format. Fields may be added without a new one.
 	Version         int                      `json:"version"`
@@ -52,8 +52,9 @@ func (c *Cluster) State(ctx context.Context) (State, error) {
 		state.CatalogSources = append(state.CatalogSources, source)
 	}
 	for _, sub := range subscriptions {
-		// The variables in a config may be credentials, and kubectl's annotation repeats them.
+		// Variables and patches may hold credentials, and kubectl's annotation repeats them.
 		sub.Spec.Config = nil
+		sub.Spec.Patches = nil
 		sub.ObjectMeta = withoutAnnotations(sub.ObjectMeta)
 		state.Subscriptions = append(state.Subscriptions, sub)
 		state.Statuses = append(state.Statuses, statusOf(&sub, sources, planner.Store))

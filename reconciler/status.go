@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -22,6 +23,16 @@ type Status struct {
 	Name      string `json:"name"`
 	Installed string `json:"installed,omitempty"`
 	Ready     bool   `json:"ready"`
+	// Reason is that of the condition Ready. It is empty until the controller has looked at the latest spec.
+	Reason   string            `json:"reason,omitempty"`
+	Package  string            `json:"package"`
+	Versions v1alpha1.Versions `json:"versions,omitzero"`
+	Revision int64             `json:"revision,omitempty"`
+	// AwaitsApproval names the InstallPlan that does, if any does.
+	AwaitsApproval  string    `json:"awaitsApproval,omitempty"`
+	NextUpgradeTime time.Time `json:"nextUpgradeTime,omitzero"`
+	// Conditions has the reason of each other condition that is true, by its type.
+	Conditions map[string]string `json:"conditions,omitempty"`
 	// Stages ends with the first that is blocked, if any is.
 	Stages []Stage  `json:"stages"`
 	Notes  []string `json:"notes,omitempty"`
@@ -94,12 +105,7 @@ func (c conditions) unready(reasons ...install.Reason) string {
 func statusOf(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource, store *revision.Store) Status {
 	c := conditions(sub.Status.Conditions)
 	isObserved := sub.Status.ObservedGeneration == sub.Generation
-	status := Status{
-		Namespace: sub.Namespace,
-		Name:      sub.Name,
-		Installed: sub.Status.InstalledCSV,
-		Ready:     isObserved && meta.IsStatusConditionTrue(c, v1alpha1.Ready),
-	}
+	status := fieldsOf(sub, isObserved)
 
 	var notes []string
 	catalogBlocker := catalogFault(sub, sources)
@@ -109,6 +115,7 @@ func statusOf(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource, stor
 		catalogBlocker = ""
 	}
 	notes = append(notes,
+		c.raised(v1alpha1.UpgradeScheduled),
 		c.raised(v1alpha1.UpgradeHeld),
 		c.raised(v1alpha1.Deprecated),
 		c.when(v1alpha1.NodesAvailable, metav1.ConditionFalse),
@@ -131,6 +138,36 @@ func statusOf(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource, stor
 			{"apply", c.unready(install.Blocked, install.ApplyFailed, install.Waiting)},
 			{"pods", c.unready()},
 		})
+	}
+	return status
+}
+
+// fieldsOf returns the part of a status that is for programs.
+func fieldsOf(sub *v1alpha1.Subscription, isObserved bool) Status {
+	status := Status{
+		Namespace:  sub.Namespace,
+		Name:       sub.Name,
+		Package:    sub.Spec.Package,
+		Installed:  sub.Status.InstalledCSV,
+		Versions:   sub.Status.Versions,
+		Revision:   sub.Status.Revision,
+		Conditions: map[string]string{},
+	}
+	if next := sub.Status.NextUpgradeTime; next != nil {
+		status.NextUpgradeTime = next.Time
+	}
+	for _, condition := range sub.Status.Conditions {
+		isTrue := condition.Status == metav1.ConditionTrue
+		switch {
+		case condition.Type == v1alpha1.Ready && isObserved:
+			status.Ready = isTrue
+			status.Reason = condition.Reason
+		case condition.Type != v1alpha1.Ready && isTrue:
+			status.Conditions[condition.Type] = condition.Reason
+		}
+	}
+	if ref := sub.Status.InstallPlanRef; ref != nil && status.Conditions[v1alpha1.InstallPlanPending] != "" {
+		status.AwaitsApproval = ref.Name
 	}
 	return status
 }

@@ -148,7 +148,7 @@ func rootCommand() *cobra.Command {
 	addGroup(root, "Manage a cluster",
 		manifestsCommand(), controllerCommand(),
 		planCommand(), applyCommand(), approveCommand(), importCommand(), rollbackCommand(), uninstallCommand(),
-		statusCommand(), historyCommand(), stateCommand(),
+		statusCommand(), outdatedCommand(), historyCommand(), stateCommand(),
 	)
 	root.AddCommand(versionCommand())
 	return root

@@ -24,9 +24,10 @@ type session struct {
 	// Cluster is set before the command's work begins.
 	*reconciler.Cluster
 	// catalogs is nil for a command that reads none.
-	catalogs   *catalogFlags
-	diffs, yes bool
-	timeout    time.Duration
+	catalogs      *catalogFlags
+	diffs, yes    bool
+	allNamespaces bool
+	timeout       time.Duration
 }
 
 // newSession adds the flags that choose a cluster and a namespace.
@@ -37,6 +38,10 @@ func newSession(command *cobra.Command) *session {
 }
 
 func (s *session) addCatalogFlags() { s.catalogs = addCatalogFlags(s.Command) }
+
+func (s *session) addAllNamespacesFlag() {
+	s.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
+}
 
 func (s *session) addDiffFlag() {
 	s.Flags().BoolVar(&s.diffs, "diff", false, "show how each field changes")
@@ -67,6 +72,9 @@ func (s *session) connect() error {
 		return err
 	}
 	s.namespace = namespace
+	if s.allNamespaces {
+		s.namespace = ""
+	}
 
 	options, err := s.clusterOptions()
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,32 +20,39 @@ func statusCommand() *cobra.Command {
 	}
 	s := newSession(command)
 	format := addOutputFlag(command, "text", "json")
-	allNamespaces := command.Flags().BoolP("all-namespaces", "A", false, "look in every namespace")
+	s.addAllNamespacesFlag()
+	exitCode := command.Flags().Bool("exit-code", false, "exit with 1 if any is not ready")
 
 	s.onConnect(func(name string) error {
-		if *allNamespaces {
-			s.namespace = ""
-		}
 		statuses, err := s.Status(s.Context(), s.namespace, name)
 		if err != nil {
 			return err
 		}
-		w := s.OutOrStdout()
 		if format.name == "json" {
-			return printJSON(w, statuses)
+			if err := printJSON(s.OutOrStdout(), statuses); err != nil {
+				return err
+			}
+		} else {
+			s.printStatuses(statuses, name != "")
 		}
 
-		allStages := name != ""
-		for _, status := range statuses {
-			printStatus(w, status, allStages)
+		if *exitCode && slices.ContainsFunc(statuses, func(status reconciler.Status) bool { return !status.Ready }) {
+			return errReported
 		}
-		if len(statuses) == 0 {
-			fmt.Fprintln(w, noSubscriptionsIn(s.namespace))
-		}
-		fmt.Fprintln(w, "service CA:", s.serviceCAState())
 		return nil
 	})
 	return command
+}
+
+func (s *session) printStatuses(statuses []reconciler.Status, allStages bool) {
+	w := s.OutOrStdout()
+	for _, status := range statuses {
+		printStatus(w, status, allStages)
+	}
+	if len(statuses) == 0 {
+		fmt.Fprintln(w, noSubscriptionsIn(s.namespace))
+	}
+	fmt.Fprintln(w, "service CA:", s.serviceCAState())
 }
 
 // printStatus shows only the stages that are blocked, unless allStages is set.

@@ -38,6 +38,8 @@ const (
 	CatalogSourcesUnhealthy = "CatalogSourcesUnhealthy"
 	// UpgradeHeld says what keeps a Subscription from a newer version.
 	UpgradeHeld = "UpgradeHeld"
+	// UpgradeScheduled is set while an upgrade waits only for its window.
+	UpgradeScheduled = "UpgradeScheduled"
 	// NodesAvailable says how many nodes can run the package's runtime classes.
 	NodesAvailable = "NodesAvailable"
 	// Deprecated joins the messages of PackageDeprecated, ChannelDeprecated and BundleDeprecated.

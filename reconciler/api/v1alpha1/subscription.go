@@ -35,6 +35,12 @@ type SubscriptionSpec struct {
 	Version             string       `json:"version,omitempty"`
 	InstallPlanApproval olm.Approval `json:"installPlanApproval,omitempty"`
 	Config              *Config      `json:"config,omitempty"`
+	// Patches change the rendered objects, in order, after Config.
+	Patches []Patch `json:"patches,omitempty"`
+	// Ignore names fields that are written once, and then left to whoever edits them.
+	Ignore []Ignore `json:"ignore,omitempty"`
+	// Upgrade says when upgrades may start.
+	Upgrade *Upgrade `json:"upgrade,omitempty"`
 	// Paused stops all change and repair.
 	Paused bool `json:"paused,omitempty"`
 	// Adopt takes over matching objects that already exist.
@@ -72,6 +78,47 @@ type Config struct {
 	ImagePullSecrets  []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 }
 
+// A Target selects some of a package's objects. An empty field matches any.
+type Target struct {
+	Group string `json:"group,omitempty"`
+	Kind  string `json:"kind,omitempty"`
+	// Name is a regular expression for the whole name.
+	Name          string `json:"name,omitempty"`
+	LabelSelector string `json:"labelSelector,omitempty"`
+}
+
+// A Patch changes the objects of its target, as in Kustomize.
+type Patch struct {
+	// Target may be left out of a strategic merge patch that has a kind and a name.
+	Target Target `json:"target,omitzero"`
+	// Patch is a strategic merge patch or a JSON patch, in YAML or JSON.
+	Patch string `json:"patch"`
+}
+
+// An Ignore names some fields of the objects of its target.
+type Ignore struct {
+	Target Target `json:"target"`
+	// Paths are JSON pointers. An item of a list may be given by its name.
+	Paths []string `json:"paths"`
+}
+
+// Upgrade says when upgrades may start. Each duration is written as in 90m, 2h30m or 7d.
+type Upgrade struct {
+	// Windows are the only times at which they do, if there are any.
+	Windows []Window `json:"windows,omitempty"`
+	// MinAge is how long a version must have been seen in the catalog.
+	MinAge string `json:"minAge,omitempty"`
+}
+
+// A Window opens on a schedule, and stays open for a duration.
+type Window struct {
+	// Schedule has the five fields of cron, as in "0 2 * * SAT".
+	Schedule string `json:"schedule"`
+	Duration string `json:"duration"`
+	// TimeZone is a name such as Europe/Paris. The default is UTC.
+	TimeZone string `json:"timeZone,omitempty"`
+}
+
 // SubscriptionStatus has OLM's fields, and the condition [Ready].
 type SubscriptionStatus struct {
 	ObservedGeneration int64                 `json:"observedGeneration,omitempty"`
@@ -80,7 +127,12 @@ type SubscriptionStatus struct {
 	CurrentCSV   string `json:"currentCSV,omitempty"`
 	InstalledCSV string `json:"installedCSV,omitempty"`
 	// InstalledPackage is the package that this status is about. It differs from spec.name just after that has changed.
-	InstalledPackage string `json:"installedPackage,omitempty"`
+	InstalledPackage string   `json:"installedPackage,omitempty"`
+	Versions         Versions `json:"versions,omitzero"`
+	// NextUpgradeTime is when an upgrade that waits for a window, or for its age, may start.
+	NextUpgradeTime *metav1.Time `json:"nextUpgradeTime,omitempty"`
+	// Sightings has each newer bundle, if the spec has a minimum age.
+	Sightings []Sighting `json:"sightings,omitempty"`
 	// UpgradePath lists the bundles still to come, in order.
 	UpgradePath    []string                `json:"upgradePath,omitempty"`
 	InstallPlanRef *corev1.ObjectReference `json:"installPlanRef,omitempty"`
@@ -93,6 +145,20 @@ type SubscriptionStatus struct {
 	Rollbacks   Rollbacks          `json:"rollbacks,omitzero"`
 	Conditions  []metav1.Condition `json:"conditions,omitempty"`
 	LastUpdated metav1.Time        `json:"lastUpdated,omitzero"`
+}
+
+// Versions says what is installed, and what is newer.
+type Versions struct {
+	Installed string `json:"installed,omitempty"`
+	// Allowed is as far as it may be upgraded now, and Available the newest in its channel. Each is set only if newer.
+	Allowed   string `json:"allowed,omitempty"`
+	Available string `json:"available,omitempty"`
+}
+
+// A Sighting is when a bundle was first seen in the catalog.
+type Sighting struct {
+	Bundle string      `json:"bundle"`
+	Time   metav1.Time `json:"time"`
 }
 
 // Rollbacks is what earlier rollbacks still forbid.

@@ -160,8 +160,7 @@ func (e *UnservedError) Error() string {
 
 // isUnserved reports whether an object failed to apply because its optional kind has been taken from the cluster.
 func (a *Applier) isUnserved(ref kube.Ref, errApply error) bool {
-	isRecord := revision.IsAnchor(ref) || ref.Kind == kube.OperatorCondition
-	if isRecord || !kube.IsAbsent(errApply) {
+	if kube.IsRecord(ref.Kind) || !kube.IsAbsent(errApply) {
 		return false
 	}
 	served, _, err := a.cluster.Scope(ref.GVK())

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
 )
@@ -37,7 +38,7 @@ func (a *Applier) applyObject(
 		return Outcome{Ref: ref, Live: before}, nil
 	}
 
-	w := writer{actor: actor, desired: desired, manager: r.Owner.FieldManager(ref)}
+	w := writer{reader: a.cluster, actor: actor, desired: desired, manager: r.Owner.FieldManager(ref)}
 	// Besides its applies, a manager has the fields of its resets and migrations.
 	w.former = []string{w.manager, r.Owner.OwnFieldManager()}
 	if isAdopted {
@@ -45,6 +46,13 @@ func (a *Applier) applyObject(
 	}
 	if isAdopted && before != nil && before.GetLabels()[kube.ManagedLabel] == "" {
 		w.firstReset = plan.ResetToAdopt(before, desired)
+	}
+
+	if ignored, ok := r.IgnoredIn(ref); ok {
+		if job.Repair {
+			ignored.New = nil
+		}
+		w.ignored = &ignored
 	}
 
 	job.Tracker.Applying(ref)
@@ -66,6 +74,7 @@ func (a *Applier) applyObject(
 
 // A writer puts one object in place.
 type writer struct {
+	reader  client.Reader
 	actor   client.Client
 	desired *unstructured.Unstructured
 	manager string
@@ -73,6 +82,8 @@ type writer struct {
 	former []string
 	// firstReset is written before anything is tried.
 	firstReset plan.Reset
+	// ignored is nil if the object has no such fields.
+	ignored *install.Ignored
 }
 
 func (w writer) write(ctx context.Context) (*unstructured.Unstructured, error) {
@@ -84,14 +95,34 @@ func (w writer) write(ctx context.Context) (*unstructured.Unstructured, error) {
 
 	var applied *unstructured.Unstructured
 	// A controller often writes an object's status just after it is applied.
-	err := retry.RetryOnConflict(retry.DefaultBackoff, func() (err error) {
-		applied, err = w.applyOrReplace(ctx)
+	err := retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		attempt, err := w.keepingIgnored(ctx)
+		if err != nil {
+			return err
+		}
+		applied, err = attempt.applyOrReplace(ctx)
 		if err != nil {
 			return err
 		}
 		return takeOverFields(ctx, w.actor, applied, w.manager, w.former)
 	})
 	return applied, err
+}
+
+// keepingIgnored returns a writer of the ignored fields as they are now. It fails with a conflict if one is edited first.
+func (w writer) keepingIgnored(ctx context.Context) (writer, error) {
+	if w.ignored == nil {
+		return w, nil
+	}
+	live, err := kube.Get(ctx, w.reader, w.ignored.Ref)
+	if err != nil {
+		return writer{}, err
+	}
+	if live != nil {
+		w.desired = plan.KeepIgnored(*w.ignored, w.desired, live)
+		w.desired.SetResourceVersion(live.GetResourceVersion())
+	}
+	return w, nil
 }
 
 func (w writer) applyOrReplace(ctx context.Context) (*unstructured.Unstructured, error) {
@@ -103,7 +134,9 @@ func (w writer) applyOrReplace(ctx context.Context) (*unstructured.Unstructured,
 	if err := kube.Delete(ctx, w.actor, ref); err != nil {
 		return nil, err
 	}
-	return kube.Apply(ctx, w.actor, w.desired, w.manager)
+	replacement := w.desired.DeepCopy()
+	replacement.SetResourceVersion("")
+	return kube.Apply(ctx, w.actor, replacement, w.manager)
 }
 
 func (w writer) applyOrReset(ctx context.Context) (*unstructured.Unstructured, error) {

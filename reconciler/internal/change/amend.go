@@ -68,6 +68,7 @@ func (p Planner) amend(ctx context.Context, r *revision.Revision, reason string)
 	next.Time = time.Now()
 	next.Reason = reason
 	next.Summary = plan.Totals(nil)
+	next.Ignored = plan.WithNewFields(r.Ignored, objects, objects)
 	return &Prepared{
 		Plan:     plan.Heading(&next, r),
 		Revision: &next,

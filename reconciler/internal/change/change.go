@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -51,6 +52,7 @@ func newRevision(owner install.Owner, previous *revision.Revision, reason string
 	if previous != nil {
 		next.Avoid = previous.Avoid
 		next.AvoidedFor = previous.AvoidedFor
+		next.Patched = previous.Patched
 	}
 	return next
 }
@@ -63,6 +65,8 @@ func copyOf(source, previous *revision.Revision, reason string) *revision.Revisi
 	next.Channel = source.Channel
 	next.Settings = source.Settings
 	next.Templates = source.Templates
+	next.Patched = source.Patched
+	next.Ignored = source.Ignored
 	next.Inherited = source.Inherited
 	next.FormerCA = source.FormerCA
 	next.Skipped = source.Skipped
@@ -91,12 +95,17 @@ func (p Planner) renderAndPlan(ctx context.Context, input plan.Input, b *catalog
 	}
 	next.Notes = rendered.Notes
 	next.Skipped = rendered.Skipped
+	next.Patched = rendered.Patched
+	next.Ignored = rendered.Ignored
 	input.Objects = rendered.Objects
 	return p.prepare(ctx, input, b.Manifests)
 }
 
 // prepare plans objects that are rendered already.
 func (p Planner) prepare(ctx context.Context, input plan.Input, manifests []catalog.Manifest) (*Prepared, error) {
+	if err := p.markNewFields(ctx, input); err != nil {
+		return nil, err
+	}
 	made, err := p.Make(ctx, input)
 	if err != nil {
 		return nil, err
@@ -106,6 +115,26 @@ func (p Planner) prepare(ctx context.Context, input plan.Input, manifests []cata
 		Revision: input.Next,
 		Content:  revision.Content{Manifests: manifests, Objects: input.Objects},
 	}, nil
+}
+
+// markNewFields finds which of the next revision's ignored fields have never been written.
+func (p Planner) markNewFields(ctx context.Context, input plan.Input) error {
+	if len(input.Next.Ignored) == 0 {
+		return nil
+	}
+	var before []*unstructured.Unstructured
+	if input.Previous != nil {
+		var err error
+		before, err = p.Objects(ctx, input.Previous)
+		if errors.Is(err, revision.ErrContentLost) {
+			// With nothing to go by, a field that is missing is taken to have been deleted on purpose.
+			before = input.Objects
+		} else if err != nil {
+			return err
+		}
+	}
+	input.Next.Ignored = plan.WithNewFields(input.Next.Ignored, input.Objects, before)
+	return nil
 }
 
 // keepAdoptedPods gives the next revision the pod templates that adoption need not change.
@@ -133,11 +162,13 @@ func (p Planner) keepAdoptedPods(ctx context.Context, input plan.Input, b *catal
 
 func renderInput(r *revision.Revision, b *catalog.Bundle) render.Input {
 	return render.Input{
-		Owner:     r.Owner,
-		Bundle:    b,
-		Settings:  r.Settings.Settings,
-		Templates: r.Templates,
-		FormerCA:  r.FormerCA,
+		Owner:         r.Owner,
+		Bundle:        b,
+		Settings:      r.Settings.Settings,
+		Templates:     r.Templates,
+		FormerCA:      r.FormerCA,
+		Partial:       r.Inherited,
+		PatchedBefore: r.Patched,
 	}
 }
 

@@ -90,7 +90,7 @@ func requestsBehind(decision *install.Decision) []*install.Request {
 	return requests
 }
 
-// generateRequest returns the request for a dependency, which inherits manual approval and adoption.
+// generateRequest returns the request for a dependency, which inherits manual approval, adoption and windows.
 func generateRequest(change install.Change, dependents []*install.Request) *install.Request {
 	choice := change.Choice
 	name := choice.Subscription
@@ -101,6 +101,7 @@ func generateRequest(change install.Change, dependents []*install.Request) *inst
 		Catalog:        choice.Catalog,
 		Channel:        choice.Channel,
 		StartingBundle: choice.Bundle.Name,
+		Upgrade:        dependents[0].Upgrade,
 		Manual:         slices.ContainsFunc(dependents, func(r *install.Request) bool { return r.Manual }),
 		Adopt:          slices.ContainsFunc(dependents, func(r *install.Request) bool { return r.Adopt }),
 	}

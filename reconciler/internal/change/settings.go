@@ -20,6 +20,8 @@ func (p Planner) settings(
 			Targets:       basis.Scope.Targets,
 			OperatorGroup: basis.Scope.Group,
 			Config:        basis.Request.Config,
+			Patches:       basis.Request.Patches,
+			Ignore:        basis.Request.Ignore,
 			Proxy:         p.Site.Proxy,
 			Mirrors:       p.Site.Mirrors,
 		},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
@@ -34,7 +35,7 @@ func (p Planner) Update(ctx context.Context, decision *install.Decision, r *revi
 	next.Intermediate = r.Intermediate
 	next.After = p.StillNeeded(next, r.After)
 	rendersDifferently := kube.Hash(settings.Settings) != kube.Hash(r.Settings.Settings)
-	if rendersDifferently {
+	if changesPods(r.Settings.Settings, settings.Settings) {
 		next.Templates = nil
 	}
 
@@ -60,6 +61,13 @@ func (p Planner) Update(ctx context.Context, decision *install.Decision, r *revi
 	return prepared, nil
 }
 
+// changesPods reports whether new settings may, so that adopted pods cannot be kept as they are.
+func changesPods(before, after install.Settings) bool {
+	before.Ignore = nil
+	after.Ignore = nil
+	return kube.Hash(before) != kube.Hash(after)
+}
+
 // whySettingsChanged returns nothing if they are the same.
 func whySettingsChanged(before, after revision.Settings) string {
 	sameGroup := before.OperatorGroup == after.OperatorGroup && before.ServiceAccount == after.ServiceAccount
@@ -68,6 +76,10 @@ func whySettingsChanged(before, after revision.Settings) string {
 		return ""
 	case kube.Hash(before.Config) != kube.Hash(after.Config):
 		return "spec.config changed"
+	case !slices.Equal(before.Patches, after.Patches):
+		return "spec.patches changed"
+	case !equality.Semantic.DeepEqual(before.Ignore, after.Ignore):
+		return "spec.ignore changed"
 	case before.SchedulerImage != after.SchedulerImage:
 		return "the cluster's version changed"
 	case !sameGroup || !slices.Equal(before.Targets, after.Targets):

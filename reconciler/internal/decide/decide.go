@@ -30,7 +30,7 @@ func Decide(ctx context.Context, s *Snapshot) ([]*install.Decision, error) {
 	a := indexAnswer(s, result)
 	decisions := make([]*install.Decision, len(s.Requests))
 	for i, request := range s.Requests {
-		decisions[i] = a.decisionFor(request, question.Subscriptions[i].Hold)
+		decisions[i] = a.decisionFor(request, question.Subscriptions[i])
 		decisions[i].TargetConflict = moves[request.Owner].conflict
 	}
 	return decisions, nil
@@ -105,12 +105,13 @@ func (a *answer) basis(owner install.Owner, request *install.Request) install.Ba
 	return install.Basis{Request: request, Scope: a.scope(owner.Namespace), Revision: a.Installed[owner].ID()}
 }
 
-func (a *answer) decisionFor(request *install.Request, hold string) *install.Decision {
+func (a *answer) decisionFor(request *install.Request, asked resolver.Subscription) *install.Decision {
 	name := request.Name()
 	decision := &install.Decision{
 		Basis:     a.basis(request.Owner, request),
 		Failure:   a.failures[name],
-		Hold:      hold,
+		Hold:      asked.Hold,
+		Sightings: a.sightings(request),
 		Inherited: a.inherited(request),
 		Catalog:   catalogHealth(a.Catalog(request.Catalog)),
 		Cluster:   a.clusterFacts(a.Installed[request.Owner]),
@@ -119,6 +120,8 @@ func (a *answer) decisionFor(request *install.Request, hold string) *install.Dec
 		decision.Choice = a.choices[name]
 		decision.Changes = a.changesFor(decision.Choice)
 	}
+	decision.Newer = a.newerVersions(request, decision.Choice, asked.Avoid)
+	decision.Matures = a.maturity(request, decision.Choice)
 	return decision
 }
 

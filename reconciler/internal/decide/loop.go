@@ -47,6 +47,8 @@ type Options struct {
 	Catalogs func() []install.Catalog
 	// Wake is called for each install whose decision has changed. It must not block.
 	Wake func(install.Owner)
+	// Now is the clock by which versions age.
+	Now func() time.Time
 }
 
 // A Loop keeps a decision for every request. Events only mark it due, so many of them cost one round.
@@ -58,6 +60,9 @@ type Loop struct {
 	started   time.Time
 	facts     *Facts
 	factsRead time.Time
+	sightings map[install.Owner][]install.Sighting
+	// matures is the earliest of the decisions' own, or zero.
+	matures time.Time
 
 	// deciding is held from reading the store until the decisions are published. It is never held during a request.
 	deciding *semaphore.Weighted
@@ -141,7 +146,7 @@ func (l *Loop) tick(ctx context.Context, _ struct{}) (reconcile.Result, error) {
 		return reconcile.Result{RequeueAfter: warmUpPoll}, nil
 	}
 
-	if l.due.changed.Swap(false) {
+	if l.due.changed.Swap(false) || l.untilMaturity() <= 0 {
 		if err := l.round(ctx); err != nil {
 			l.due.changed.Store(true)
 			return reconcile.Result{}, err
@@ -151,14 +156,44 @@ func (l *Loop) tick(ctx context.Context, _ struct{}) (reconcile.Result, error) {
 	if errFacts != nil {
 		return reconcile.Result{}, errFacts
 	}
-	return reconcile.Result{RequeueAfter: max(factsLifetime-time.Since(l.factsRead), time.Millisecond)}, nil
+	delay := min(factsLifetime-time.Since(l.factsRead), l.untilMaturity())
+	return reconcile.Result{RequeueAfter: max(delay, time.Millisecond)}, nil
+}
+
+// untilMaturity returns the time until a version comes of age, which calls for a round.
+func (l *Loop) untilMaturity() time.Duration {
+	if l.matures.IsZero() {
+		return factsLifetime
+	}
+	return l.matures.Sub(l.options.Now())
+}
+
+// noteAges keeps what the next round needs of the ages of versions.
+func (l *Loop) noteAges(decisions []*install.Decision) {
+	l.sightings = map[install.Owner][]install.Sighting{}
+	l.matures = time.Time{}
+	for _, decision := range decisions {
+		// Where several requests name one package, those without a minimum age must not erase the others'.
+		if owner := decision.Request.Owner; l.sightings[owner] == nil {
+			l.sightings[owner] = decision.Sightings
+		}
+		if !decision.Matures.IsZero() && (l.matures.IsZero() || decision.Matures.Before(l.matures)) {
+			l.matures = decision.Matures
+		}
+	}
 }
 
 // round decides for the whole cluster, wakes the installs that it bears on, and then rests.
 func (l *Loop) round(ctx context.Context) error {
 	began := time.Now()
 	waiting := l.takeWaiting()
-	snapshot := &Snapshot{Site: l.options.Site, Facts: l.facts, Catalogs: l.options.Catalogs()}
+	snapshot := &Snapshot{
+		Site:      l.options.Site,
+		Facts:     l.facts,
+		Catalogs:  l.options.Catalogs(),
+		Now:       l.options.Now(),
+		Sightings: l.sightings,
+	}
 	errUnread := snapshot.ReadRequests(ctx, l.options.Source, l.options.Store)
 	changed, err := l.decide(ctx, snapshot)
 	if err != nil {
@@ -206,6 +241,7 @@ func (l *Loop) decide(ctx context.Context, snapshot *Snapshot) (sets.Set[install
 	if err != nil {
 		return nil, err
 	}
+	l.noteAges(all)
 
 	decisions := make(map[install.Owner][]*install.Decision, len(all))
 	for _, decision := range all {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
@@ -31,6 +32,10 @@ type Snapshot struct {
 	Installed map[install.Owner]*revision.Revision
 	// Damaged says, for each install whose record cannot be trusted, why not.
 	Damaged map[install.Owner]string
+
+	Now time.Time
+	// Sightings are those of the last decisions. For an install that has had none, its status has them.
+	Sightings map[install.Owner][]install.Sighting
 }
 
 // A Source is the adapter of an API, as deciding reads it.
@@ -220,6 +225,7 @@ func (s *Snapshot) subscription(request *install.Request) resolver.Subscription 
 			subscription.Avoid = append(subscription.Avoid, failed)
 		}
 	}
+	subscription.Avoid = append(subscription.Avoid, s.avoidYoung(request)...)
 	return subscription
 }
 
@@ -246,6 +252,8 @@ func (s *Snapshot) hold(request *install.Request) string {
 		return "it is being taken over from OLM"
 	case scope.Fault != "":
 		return scope.Fault
+	case request.Upgrade.Fault != "":
+		return request.Upgrade.Fault
 	case r.Holds(request):
 		return "it was rolled back, and its spec has not changed since"
 	case r != nil && scope.NotUpgradeable[r.Bundle.Name] != "":

@@ -1,6 +1,8 @@
 package install
 
 import (
+	"time"
+
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -42,8 +44,21 @@ type Decision struct {
 	// Inherited is what another installer runs for the request, and is still to be taken over.
 	Inherited *resolver.Installed
 
+	Newer NewerVersions
+	// Sightings has each newer bundle, if the request has a minimum age. Matures
+	// is when the first that was passed over for its age is old enough, or zero.
+	Sightings []Sighting
+	Matures   time.Time
+
 	Catalog CatalogHealth
 	Cluster ClusterFacts
+}
+
+// NewerVersions are above that of the revision in force. Each is empty if there is none.
+type NewerVersions struct {
+	// Allowed is where the upgrade that has been chosen ends, and Available the newest in the channel.
+	Allowed   string
+	Available string
 }
 
 // A Change gives one install another bundle.

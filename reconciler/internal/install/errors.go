@@ -12,7 +12,7 @@ import (
 //
 //   - A [BlockedError] or a [DamagedError] needs a person. Nothing tells the controller when
 //     they have acted, so the step is tried again at long intervals.
-//   - A [WaitingError], an [ApprovalError] or a [FetchError] waits for the event that ends it.
+//   - A [WaitingError], an [ApprovalError], a [WindowError] or a [FetchError] waits for the event that ends it.
 //   - Any other error may pass by itself, and is retried with a backoff.
 
 // A BlockedError says why a change is unsafe. Nothing was written.
@@ -50,6 +50,20 @@ type ApprovalError struct {
 func (e *ApprovalError) Error() string {
 	return fmt.Sprintf("%s %s/%s waits for approval; run chandler approve -n %s %s",
 		e.Approval.Kind, e.Approval.Namespace, e.Approval.Name, e.Request.Namespace, e.Request.Name)
+}
+
+// A WindowError says that an upgrade waits for a window.
+type WindowError struct {
+	// Upgrade says what waits, as in "shop/ledger 1.5.0".
+	Upgrade string
+	Opens   time.Time
+	// Delay is the time until then.
+	Delay time.Duration
+}
+
+func (e *WindowError) Error() string {
+	return fmt.Sprintf("the upgrade to %s waits for its window, which opens at %s",
+		e.Upgrade, e.Opens.Format(time.RFC3339))
 }
 
 // A FetchError is a failure to get a bundle's manifests. The fetch pool keeps trying.

@@ -72,6 +72,9 @@ type Request struct {
 	Version        string
 	StartingBundle string
 	Config         *Config
+	Patches        []Patch
+	Ignore         []Ignore
+	Upgrade        UpgradePolicy
 
 	// Manual asks for approval of each change of bundle.
 	Manual bool

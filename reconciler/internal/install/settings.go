@@ -42,6 +42,8 @@ type Settings struct {
 	Targets       []string `json:"targets,omitempty"`
 	OperatorGroup string   `json:"operatorGroup,omitempty"`
 	Config        *Config  `json:"config,omitempty"`
+	Patches       []Patch  `json:"patches,omitempty"`
+	Ignore        []Ignore `json:"ignore,omitempty"`
 	// Proxy is passed to operators, unless Config names any of its variables.
 	Proxy   []corev1.EnvVar  `json:"proxy,omitempty"`
 	Mirrors registry.Mirrors `json:"mirrors,omitempty"`

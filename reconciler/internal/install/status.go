@@ -1,6 +1,8 @@
 package install
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -53,6 +55,7 @@ type Reported struct {
 	// Bundle names what is installed. If no revision is applied, another installer put it there.
 	Bundle    string
 	Rollbacks Rollbacks
+	Sightings []Sighting
 }
 
 // A Status is how an install stands.
@@ -61,8 +64,9 @@ type Status struct {
 	Reason   Reason
 	Message  string
 	Progress Progress
-	// Installed names the bundle of the last revision that was applied, and Rollbacks is that revision's.
+	// Installed names the bundle of the last revision that was applied. Version and Rollbacks are that revision's.
 	Installed string
+	Version   string
 	Rollbacks Rollbacks
 
 	// Revision is the one in force. It is nil if there is none, or its record is damaged.
@@ -74,6 +78,10 @@ type Status struct {
 	AwaitsApproval *ApprovalError
 	FetchFault     string
 	PlanFault      string
+	// AwaitsWindow is set if nothing else keeps the next change from being made.
+	AwaitsWindow *WindowError
+	// NextUpgrade is when an upgrade that waits for a window, or for its age, may start. It is zero if none does.
+	NextUpgrade time.Time
 	// ApplyFault says why the revision in force cannot be applied, once that is no passing fault.
 	ApplyFault string
 }

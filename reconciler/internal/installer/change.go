@@ -35,11 +35,24 @@ func (p *pass) change(ctx context.Context) error {
 			return err
 		}
 		p.retry.note(err)
-		if heldUp == nil || needsPerson(err) && !needsPerson(heldUp) {
-			heldUp = err
-		}
+		heldUp = moreTelling(heldUp, err)
 	}
 	return heldUp
+}
+
+// moreTelling picks what to report of two steps that are held up. Either may be nil.
+func moreTelling(first, second error) error {
+	switch {
+	case first == nil:
+		return second
+	case needsPerson(first) || !needsPerson(second):
+		return first
+	case is[*install.ApprovalError](first) || is[*install.WindowError](first):
+		// Settings may fit only the next version, and then that is the way out.
+		return errors.Join(second, first)
+	default:
+		return second
+	}
 }
 
 func (p *pass) takeOver(ctx context.Context) error {
@@ -147,6 +160,10 @@ func (p *pass) changeBundles(ctx context.Context) error {
 		if _, err := p.submit(ctx, proposal); err != nil {
 			return err
 		}
+	}
+	// This comes last, so that a plan can be approved, and a blocker mended, before the window.
+	if err := p.decision.CheckWindows(p.Now()); err != nil {
+		return err
 	}
 	return p.recordGroup(ctx, proposal)
 }

@@ -67,6 +67,8 @@ type Options struct {
 	Events events.EventRecorder
 	// HealthTimeout is how long a revision has to become ready, from when it is applied.
 	HealthTimeout time.Duration
+	// Now is the clock by which windows open.
+	Now func() time.Time
 }
 
 // An Installer is what the passes share.

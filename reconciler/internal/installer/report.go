@@ -68,6 +68,7 @@ func (p *pass) status(ctx context.Context, result outcome) install.Status {
 	status := install.Status{Decision: p.decision, Progress: p.ledger.get(p.owner).Progress}
 	if applied := p.record.Numbered(status.Progress.Applied); applied != nil {
 		status.Installed = applied.Bundle.Name
+		status.Version = applied.Bundle.Version
 		status.Rollbacks = applied.Rollbacks
 	}
 	if p.revision == nil || result.errRecord != nil {

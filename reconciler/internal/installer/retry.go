@@ -15,6 +15,9 @@ const (
 	lastBlockedDelay  = time.Minute
 )
 
+// maxWindowDelay keeps a clock that is corrected, or a machine that sleeps, from missing a window by much.
+const maxWindowDelay = time.Hour
+
 // A retry gathers, during a pass, the reasons to make another without being woken.
 type retry struct {
 	// delay is the shortest that was asked for, or zero.
@@ -39,6 +42,9 @@ func (r *retry) note(err error) {
 	case waitsForEvent(err):
 		if waiting, ok := errors.AsType[*install.WaitingError](err); ok {
 			r.after(waiting.Recheck)
+		}
+		if closed, ok := errors.AsType[*install.WindowError](err); ok {
+			r.after(min(closed.Delay, maxWindowDelay))
 		}
 	default:
 		r.errs = append(r.errs, err)
@@ -69,5 +75,8 @@ func needsPerson(err error) bool {
 }
 
 func waitsForEvent(err error) bool {
-	return is[*install.WaitingError](err) || is[*install.ApprovalError](err) || is[*install.FetchError](err)
+	return is[*install.WaitingError](err) ||
+		is[*install.ApprovalError](err) ||
+		is[*install.WindowError](err) ||
+		is[*install.FetchError](err)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/reconciler/internal/fetch"
@@ -42,6 +43,8 @@ func unexpected(errs ...error) error {
 // summarize adds to a status what the errors of a pass mean for it. r is the revision in force, or nil.
 func summarize(status install.Status, r *revision.Revision, o outcome) install.Status {
 	status.AwaitsApproval, _ = errors.AsType[*install.ApprovalError](o.errChange)
+	status.AwaitsWindow, _ = errors.AsType[*install.WindowError](o.errChange)
+	status.NextUpgrade = nextUpgrade(status)
 	if err := find[*install.FetchError](o); err != nil {
 		status.FetchFault = err.Error()
 	}
@@ -57,6 +60,18 @@ func summarize(status install.Status, r *revision.Revision, o outcome) install.S
 		status.Reason, status.Message = readiness(status, r, o)
 	}
 	return status
+}
+
+func nextUpgrade(status install.Status) time.Time {
+	decision := status.Decision
+	switch {
+	case status.AwaitsWindow != nil:
+		return status.AwaitsWindow.Opens
+	case len(decision.Changes) == 0 && !decision.Matures.IsZero():
+		return decision.Request.Upgrade.NextStart(decision.Matures)
+	default:
+		return time.Time{}
+	}
 }
 
 // isLasting reports whether applying was refused, or has failed for as long as the revision had to become ready.
@@ -119,6 +134,8 @@ func readiness(status install.Status, r *revision.Revision, o outcome) (install.
 		return install.Progressing, status.Revision.Unready
 	case upgrades && errors.Is(o.errChange, fetch.ErrPending):
 		return install.Progressing, installed + ", and the next bundle is being fetched from its catalog or registry"
+	case status.AwaitsWindow != nil:
+		return install.Installed, installed + ", and " + status.AwaitsWindow.Error()
 	case upgrades && status.AwaitsApproval == nil:
 		return install.Progressing, installed + ", and the upgrade goes on"
 	case is[*install.WaitingError](o.errChange):

@@ -21,6 +21,9 @@ const CatalogPort = 50051
 // OperatorsNamespace is where administrators subscribe to operators for the whole cluster.
 const OperatorsNamespace = "operators"
 
+// Prefix begins the key of each of Chandler's own labels and annotations.
+const Prefix = "chandler.dev/"
+
 // The labels and annotations that Chandler writes.
 const (
 	// ManagedLabel selects what the controller watches. Ownership is proved by a revision, not by this label.
@@ -31,6 +34,8 @@ const (
 	CatalogLabel = "chandler.dev/catalog"
 	// CRDSourceAnnotation holds the package and version that a CRD came from.
 	CRDSourceAnnotation = "chandler.dev/source"
+	// PatchedInAnnotation holds the namespace of the install that has patched a CRD.
+	PatchedInAnnotation = "chandler.dev/patched-in"
 
 	ServingCertAnnotation = "service.beta.openshift.io/serving-cert-secret-name"
 	InjectCAAnnotation    = "service.beta.openshift.io/inject-cabundle"
@@ -64,6 +69,9 @@ const (
 	OperatorCondition = "OperatorCondition"
 	RuntimeClass      = "RuntimeClass"
 )
+
+// IsRecord reports whether objects of a kind only tell of an install, and are no part of what runs.
+func IsRecord(kind string) bool { return kind == CSV || kind == OperatorCondition }
 
 // Hash returns the SHA-256 of a value's JSON, in hexadecimal.
 func Hash[T any](value T) string {

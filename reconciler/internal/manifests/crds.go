@@ -37,51 +37,6 @@ func CRDs() []runtime.Object {
 	}
 }
 
-func subscription() *apiextensionsv1.CustomResourceDefinition {
-	crd := crds.Subscription().DeepCopy()
-	version := &crd.Spec.Versions[0]
-	root := version.Schema.OpenAPIV3Schema
-
-	addFields(root, []string{"spec"}, fields{
-		"version": stringField(`An exact version or a range, such as "1.2.3", "~1.2" or ">=1.0.0 <2.0.0".`),
-		"paused":  boolField("Change and repair nothing."),
-		"adopt":   boolField("Take over matching objects that already exist."),
-		"onFailure": stringField(
-			"What follows an upgrade that does not become healthy. The default is Hold.", "Hold", "Rollback"),
-		"deletionPolicy": stringField(
-			"What follows the deletion of the Subscription. The default is Orphan.", "Orphan", "Delete"),
-	})
-
-	const installedFirst = "It is installed first if the cluster lacks it."
-	secretName := schema{Type: "object", Properties: fields{"name": stringField("")}}
-	addFields(root, []string{"spec", "config"}, fields{
-		"replicas":          countField("int32", "The replicas of each Deployment."),
-		"runtimeClassName":  stringField("The runtime class of its pods. " + installedFirst),
-		"schedulerName":     stringField("The scheduler of its pods. " + installedFirst),
-		"priorityClassName": stringField("The priority class of its pods."),
-		"imagePullSecrets":  listField("Added to those of its pods.", secretName),
-	})
-
-	rollbacks := schema{Type: "object", Description: "What earlier rollbacks still forbid.", Properties: fields{
-		"heldFor":    stringField("A hash of the spec under which nothing changes."),
-		"avoid":      listField("The bundles that failed.", stringField("")),
-		"avoidedFor": stringField("A hash of the spec when the last of them did."),
-	}}
-	addFields(root, []string{"status"}, fields{
-		"observedGeneration": observedGeneration,
-		"rollbacks":          rollbacks,
-		"installedPackage":   stringField("The package that this status is about."),
-		"upgradePath":        listField("The bundles still to come, in order.", stringField("")),
-		"revision":           countField("int64", "The revision in force."),
-		"healthyRevision":    countField("int64", "The last revision that was seen ready."),
-	})
-	addFields(root, []string{"status", "conditions"}, fields{"observedGeneration": observedGeneration})
-
-	installed := column{Name: "Installed", Type: "string", JSONPath: ".status.installedCSV"}
-	version.AdditionalPrinterColumns = append(version.AdditionalPrinterColumns, installed, readyColumn, reasonColumn)
-	return crd
-}
-
 func catalogSource() *apiextensionsv1.CustomResourceDefinition {
 	crd := crds.CatalogSource().DeepCopy()
 	version := &crd.Spec.Versions[0]

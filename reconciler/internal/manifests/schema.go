@@ -20,6 +20,18 @@ func stringField(description string, choices ...string) schema {
 	return s
 }
 
+func durationField(description string) schema {
+	return schema{
+		Type:        "string",
+		Pattern:     `^([0-9]+w)?([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9]+s)?$`,
+		Description: description + " Write it as in 90m, 2h30m or 7d.",
+	}
+}
+
+func timeField(description string) schema {
+	return schema{Type: "string", Format: "date-time", Description: description}
+}
+
 func boolField(description string) schema { return schema{Type: "boolean", Description: description} }
 
 // countField is an integer that is never negative. Its format is "int32" or "int64".
@@ -30,6 +42,10 @@ func countField(format, description string) schema {
 		Minimum:     new(0.0),
 		Description: description,
 	}
+}
+
+func objectField(description string, properties fields, required ...string) schema {
+	return schema{Type: "object", Description: description, Properties: properties, Required: required}
 }
 
 func listField(description string, item schema) schema {

@@ -41,6 +41,9 @@ func RequestOf(sub *v1alpha1.Subscription) *install.Request {
 		Version:           spec.Version,
 		StartingBundle:    spec.StartingCSV,
 		Config:            fromConfig(spec.Config),
+		Patches:           fromPatches(spec.Patches),
+		Ignore:            fromIgnore(spec.Ignore),
+		Upgrade:           install.NewUpgradePolicy(fromUpgrade(spec.Upgrade)),
 		Manual:            !isAutomatic(spec.InstallPlanApproval),
 		Paused:            spec.Paused,
 		Adopt:             spec.Adopt,
@@ -82,6 +85,9 @@ func reportedBy(sub *v1alpha1.Subscription) install.Reported {
 		Bundle:     status.InstalledCSV,
 		Rollbacks:  install.Rollbacks(status.Rollbacks),
 	}
+	for _, sighting := range status.Sightings {
+		reported.Sightings = append(reported.Sightings, install.Sighting{Bundle: sighting.Bundle, Time: sighting.Time.Time})
+	}
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.Ready)
 	if ready != nil && ready.Reason == string(install.Failed) {
 		reported.Failed = status.Revision
@@ -110,55 +116,7 @@ func subscriptionFor(request *install.Request) *v1alpha1.Subscription {
 			StartingCSV:         request.StartingBundle,
 			InstallPlanApproval: approval,
 			Adopt:               request.Adopt,
+			Upgrade:             toUpgrade(request.Upgrade.Written),
 		},
-	}
-}
-
-func fromConfig(c *v1alpha1.Config) *install.Config {
-	if c == nil {
-		return nil
-	}
-	return &install.Config{
-		Selector:          c.Selector,
-		NodeSelector:      c.NodeSelector,
-		Tolerations:       c.Tolerations,
-		Resources:         c.Resources,
-		EnvFrom:           c.EnvFrom,
-		Env:               c.Env,
-		Volumes:           c.Volumes,
-		VolumeMounts:      c.VolumeMounts,
-		Affinity:          c.Affinity,
-		Annotations:       c.Annotations,
-		Replicas:          c.Replicas,
-		RuntimeClassName:  c.RuntimeClassName,
-		SchedulerName:     c.SchedulerName,
-		PriorityClassName: c.PriorityClassName,
-		ImagePullSecrets:  c.ImagePullSecrets,
-	}
-}
-
-// ToConfig returns a revision's config as a Subscription has it.
-func ToConfig(c *install.Config) *v1alpha1.Config {
-	if c == nil {
-		return nil
-	}
-	return &v1alpha1.Config{
-		SubscriptionConfig: olm.SubscriptionConfig{
-			Selector:     c.Selector,
-			NodeSelector: c.NodeSelector,
-			Tolerations:  c.Tolerations,
-			Resources:    c.Resources,
-			EnvFrom:      c.EnvFrom,
-			Env:          c.Env,
-			Volumes:      c.Volumes,
-			VolumeMounts: c.VolumeMounts,
-			Affinity:     c.Affinity,
-			Annotations:  c.Annotations,
-		},
-		Replicas:          c.Replicas,
-		RuntimeClassName:  c.RuntimeClassName,
-		SchedulerName:     c.SchedulerName,
-		PriorityClassName: c.PriorityClassName,
-		ImagePullSecrets:  c.ImagePullSecrets,
 	}
 }

@@ -89,6 +89,7 @@ func describe(sub *v1alpha1.SubscriptionStatus, status install.Status) {
 	decision := status.Decision
 	sub.ObservedGeneration = decision.Request.Generation
 	describeProgress(sub, status)
+	describeNewer(sub, status)
 
 	conditions := kube.Conditions{List: &sub.Conditions, Generation: decision.Request.Generation}
 	describeDeprecations(conditions, decision.Choice)
@@ -150,6 +151,23 @@ func describeProgress(sub *v1alpha1.SubscriptionStatus, status install.Status) {
 	}
 }
 
+func describeNewer(sub *v1alpha1.SubscriptionStatus, status install.Status) {
+	decision := status.Decision
+	sub.Versions = v1alpha1.Versions{
+		Installed: status.Version,
+		Allowed:   decision.Newer.Allowed,
+		Available: decision.Newer.Available,
+	}
+	sub.NextUpgradeTime = nil
+	if !status.NextUpgrade.IsZero() {
+		sub.NextUpgradeTime = new(metav1.NewTime(status.NextUpgrade))
+	}
+	sub.Sightings = nil
+	for _, seen := range decision.Sightings {
+		sub.Sightings = append(sub.Sightings, v1alpha1.Sighting{Bundle: seen.Bundle, Time: metav1.NewTime(seen.Time)})
+	}
+}
+
 func describeDeprecations(conditions kube.Conditions, choice *resolver.Choice) {
 	var deprecations resolver.Deprecations
 	if choice != nil {
@@ -194,6 +212,12 @@ func describeNextChange(conditions kube.Conditions, status install.Status) {
 		pending = status.AwaitsApproval.Error()
 	}
 	conditions.Flag(v1alpha1.InstallPlanPending, string(install.RequiresApproval), pending)
+
+	var scheduled string
+	if status.AwaitsWindow != nil {
+		scheduled = status.AwaitsWindow.Error()
+	}
+	conditions.Flag(v1alpha1.UpgradeScheduled, "OutsideWindow", scheduled)
 
 	failure := status.Decision.Failure
 	switch {

@@ -72,6 +72,13 @@ func (c comparison) compareWithLive(
 		v.step = Step{Action: Unchanged, Ref: ref, Details: []string{why}}
 		return v, nil
 	}
+	var leftAlone []string
+	if ignored, ok := c.Next.IgnoredIn(ref); ok {
+		kept := KeepIgnored(ignored, desired, live)
+		leftAlone = describeIgnored(ignored, desired, kept)
+		desired = kept
+		plain = c.dryRun(ctx, desired)
+	}
 	if ref.Kind == kube.CRD && !apierrors.IsForbidden(plain.err) {
 		var err error
 		v.migration, v.blockers, err = c.checkCRD(ctx, kube.As[crd](live), kube.As[crd](desired))
@@ -92,6 +99,7 @@ func (c comparison) compareWithLive(
 		return v.blockedBy(outcome.err, "%s is refused: %v", ref, outcome.err)
 	}
 	c.describe(&v.step, live, outcome.result)
+	v.step.Details = append(v.step.Details, leftAlone...)
 	return v, nil
 }
 

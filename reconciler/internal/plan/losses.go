@@ -70,13 +70,13 @@ func (l *losses) compareLists(path string, before, after []any) {
 		if slices.ContainsFunc(after, func(other any) bool { return equality.Semantic.DeepEqual(item, other) }) {
 			continue
 		}
-		name := nameOf(item)
+		name := kube.NameOf(item)
 		if name == "" || path == "metadata.ownerReferences" {
 			isOverwritten = true
 			continue
 		}
 		var successor any
-		if i := slices.IndexFunc(after, func(other any) bool { return nameOf(other) == name }); i >= 0 {
+		if i := slices.IndexFunc(after, func(other any) bool { return kube.NameOf(other) == name }); i >= 0 {
 			successor = after[i]
 		}
 		l.compare(path+"["+name+"]", item, successor)
@@ -84,10 +84,4 @@ func (l *losses) compareLists(path string, before, after []any) {
 	if isOverwritten {
 		l.overwritten = append(l.overwritten, path)
 	}
-}
-
-func nameOf(item any) string {
-	fields, _ := item.(map[string]any)
-	name, _ := fields["name"].(string)
-	return name
 }

@@ -179,8 +179,8 @@ func (c comparison) addPrunes(ctx context.Context, plan *Plan) error {
 			continue
 		}
 		step := c.removal(c.Next.Owner, ref)
-		// These two are named after the version, so their going is no news.
-		if ref.Kind != kube.CSV && ref.Kind != kube.OperatorCondition {
+		// Records are named after the version, so their going is no news.
+		if !kube.IsRecord(ref.Kind) {
 			step.Details = append([]string{"no longer in the bundle"}, step.Details...)
 		}
 		plan.Steps = append(plan.Steps, step)

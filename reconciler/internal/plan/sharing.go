@@ -87,6 +87,11 @@ func (p Planner) leavesCRD(r *revision.Revision, live *unstructured.Unstructured
 	if converter := converterOf(live); converter != r.Owner && p.Store.Latest(converter).Keeps(ref) {
 		return "converted by " + converter.String()
 	}
+	// So do its patches, or two installs would keep undoing each other's.
+	patcher := install.Owner{Namespace: live.GetAnnotations()[kube.PatchedInAnnotation], Package: sourcePackage}
+	if patcher != r.Owner && p.Store.Latest(patcher).Keeps(ref) {
+		return "patched by " + patcher.String()
+	}
 	return ""
 }
 

@@ -4,11 +4,45 @@ import (
 	"cmp"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/render/customise"
 	"github.com/chandler-dev/chandler/reconciler/internal/render/objectset"
 )
+
+// finish does what is the same for every format.
+func finish(set *objectset.Set) {
+	// A target may select by the labels that people see in the cluster.
+	label(set.Objects(), set.Input)
+	labelAsOLM(set.Objects(), set.Input)
+
+	// A faulty bundle lacks objects, and a patch for one of those is not to blame.
+	if !set.HasFailed() {
+		customise.Patch(set)
+		keepTemplates(set)
+		customise.Ignore(set)
+	}
+
+	// No patch can take Chandler's own labels away.
+	label(set.Objects(), set.Input)
+	trustFormerCA(set.Objects(), set.FormerCA)
+	sortForApply(set.Objects())
+}
+
+// keepTemplates gives adopted Deployments the pods that they run. Those have all that the patches ask for.
+func keepTemplates(set *objectset.Set) {
+	for name, template := range set.Templates {
+		o := set.Find(kube.Deployment, set.Owner.Namespace, name)
+		if o == nil {
+			continue
+		}
+		d := kube.As[appsv1.Deployment](o)
+		d.Spec.Template = template
+		set.Add(d)
+	}
+}
 
 // label marks each object as Chandler's. A CRD is shared between owners, so it names its source instead of one.
 func label(objects []*unstructured.Unstructured, input Input) {

@@ -2,7 +2,7 @@
 //
 // Each format of bundle has a package below this one, and a line in the table of formats.
 // A format adds objects to an [objectset.Set], and passes its Deployments through package
-// overrides. [Render] then labels and orders the objects, in the same way for every format.
+// overrides. [Render] then patches, labels and orders them, in the same way for every format.
 //
 // A change to what is rendered restarts running operators at their next change of settings.
 // The golden files in testdata show any such change.
@@ -49,13 +49,8 @@ func Render(input Input, cluster Cluster) (Rendered, error) {
 		}
 		set := objectset.New(input, cluster)
 		f.Render(set)
-
-		rendered, err := set.Result()
-		label(rendered.Objects, input)
-		labelAsOLM(rendered.Objects, input)
-		trustFormerCA(rendered.Objects, input.FormerCA)
-		sortForApply(rendered.Objects)
-		return rendered, err
+		finish(set)
+		return set.Result()
 	}
 	return Rendered{}, fmt.Errorf("%s is in no format that Chandler installs", input.Bundle.Name)
 }

@@ -178,6 +178,9 @@ func describe(t *testing.T, rendered render.Rendered, failure error) string {
 	for _, gvk := range rendered.Skipped {
 		fmt.Fprintf(&text, "# skipped: %s\n", gvk)
 	}
+	for _, ignored := range rendered.Ignored {
+		fmt.Fprintf(&text, "# ignored: %s %v\n", ignored.Ref, ignored.Paths)
+	}
 
 	if failure != nil {
 		for line := range strings.SplitSeq(failure.Error(), "\n") {

@@ -46,6 +46,10 @@ type Revision struct {
 	Settings Settings      `json:"settings"`
 	// Templates are those of adopted Deployments, kept so that their pods were not restarted.
 	Templates map[string]corev1.PodTemplateSpec `json:"templates,omitempty"`
+	// Patched lists the bundle's containers that patches name, so that a version which renames one is noticed.
+	Patched []string `json:"patched,omitempty"`
+	// Ignored lists the fields that are left to whoever edits them.
+	Ignored []install.Ignored `json:"ignored,omitempty"`
 
 	// ManifestChunks names the Secrets whose data, joined, is the bundle's manifests.
 	ManifestChunks []string `json:"chunks"`
@@ -169,6 +173,15 @@ func (r *Revision) Claims(ref kube.Ref) bool {
 // Keeps reports whether an object is one that the revision applies. A nil revision keeps nothing.
 func (r *Revision) Keeps(ref kube.Ref) bool {
 	return r != nil && slices.ContainsFunc(r.Objects, ref.IsSame)
+}
+
+// IgnoredIn returns the ignored fields of one of the revision's objects, if it has any.
+func (r *Revision) IgnoredIn(ref kube.Ref) (install.Ignored, bool) {
+	i := slices.IndexFunc(r.Ignored, func(ignored install.Ignored) bool { return ignored.Ref == ref })
+	if i < 0 {
+		return install.Ignored{}, false
+	}
+	return r.Ignored[i], true
 }
 
 // OfKind returns the revision's objects of one kind.

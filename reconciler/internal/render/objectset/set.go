@@ -27,6 +27,10 @@ type Input struct {
 	Plain bool
 	// Templates stand in for the pod templates of the Deployments that they name.
 	Templates map[string]corev1.PodTemplateSpec
+	// Partial is set if the bundle may lack some of its manifests.
+	Partial bool
+	// PatchedBefore is the last rendering's [Rendered.Patched].
+	PatchedBefore []string
 	// FormerCA is trusted beside the service CA.
 	FormerCA string
 	// AsFirstRelease keeps pod templates as that release had them, for its revisions, which stored no objects.
@@ -48,6 +52,9 @@ type Rendered struct {
 	Notes []string
 	// Skipped lists the optional kinds that the cluster does not serve.
 	Skipped []schema.GroupVersionKind
+	// Patched lists the bundle's own containers that patches name, each as "workload/container".
+	Patched []string
+	Ignored []install.Ignored
 }
 
 // A Set gathers the objects of one rendering. It also gathers faults, so that one run reports them all.
@@ -83,6 +90,39 @@ func (s *Set) Skip(gvk schema.GroupVersionKind, name string) {
 func SkipNote(gvk schema.GroupVersionKind, name string) string {
 	return fmt.Sprintf("%s %s is skipped, because the cluster does not serve %s", gvk.Kind, name, gvk.GroupVersion())
 }
+
+// Skipped returns the kinds that have been left out.
+func (s *Set) Skipped() []schema.GroupVersionKind { return s.rendered.Skipped }
+
+// NotePatched adds a container to [Rendered.Patched].
+func (s *Set) NotePatched(container string) {
+	if !slices.Contains(s.rendered.Patched, container) {
+		s.rendered.Patched = append(s.rendered.Patched, container)
+	}
+}
+
+// Ignore adds a field to [Rendered.Ignored].
+func (s *Set) Ignore(ref kube.Ref, field kube.Pointer) {
+	i := slices.IndexFunc(s.rendered.Ignored, func(ignored install.Ignored) bool { return ignored.Ref == ref })
+	if i < 0 {
+		s.rendered.Ignored = append(s.rendered.Ignored, install.Ignored{Ref: ref, Paths: []kube.Pointer{field}})
+		return
+	}
+	s.rendered.Ignored[i].Paths = append(s.rendered.Ignored[i].Paths, field)
+}
+
+// Objects returns those that have been added.
+func (s *Set) Objects() []*unstructured.Unstructured { return s.rendered.Objects }
+
+// Remove takes out one of [Set.Objects].
+func (s *Set) Remove(o *unstructured.Unstructured) {
+	s.rendered.Objects = slices.DeleteFunc(s.rendered.Objects, func(other *unstructured.Unstructured) bool {
+		return other == o
+	})
+}
+
+// HasFailed reports whether any fault has been recorded.
+func (s *Set) HasFailed() bool { return len(s.faults) > 0 }
 
 // Find returns an object that has been added, or nil.
 func (s *Set) Find(kind, namespace, name string) *unstructured.Unstructured {

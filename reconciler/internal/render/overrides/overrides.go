@@ -41,9 +41,6 @@ func Apply(set *objectset.Set, d *appsv1.Deployment) {
 	if RemoveRepeats(pod) {
 		set.Notef("Deployment %s repeats a variable, port or mount; using the last of each", d.Name)
 	}
-	if template, ok := set.Templates[d.Name]; ok {
-		d.Spec.Template = template
-	}
 }
 
 func isProxyVariable(v corev1.EnvVar) bool { return strings.HasSuffix(v.Name, "_PROXY") }

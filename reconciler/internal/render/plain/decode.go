@@ -71,7 +71,7 @@ func normalize(set *objectset.Set, typed runtime.Object) {
 			o.Rules = nil
 		}
 	case *corev1.Secret:
-		foldStringData(o)
+		FoldStringData(o)
 	case *appsv1.Deployment:
 		overrides.Apply(set, o)
 	case *batchv1.Job:
@@ -90,8 +90,8 @@ func completeBinding(role *rbacv1.RoleRef, subjects []rbacv1.Subject, namespace 
 	}
 }
 
-// foldStringData turns stringData into data. If the server did that, the data would seem not to be Chandler's.
-func foldStringData(secret *corev1.Secret) {
+// FoldStringData turns stringData into data. If the server did that, the data would seem not to be Chandler's.
+func FoldStringData(secret *corev1.Secret) {
 	for key, value := range secret.StringData {
 		if secret.Data == nil {
 			secret.Data = map[string][]byte{}

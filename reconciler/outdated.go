@@ -1,0 +1,67 @@
+package reconciler
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
+)
+
+// An Outdated install has a newer version in its channel.
+type Outdated struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Package   string `json:"package"`
+	// Allowed is as far as its spec, its dependents and the cluster let it go now. It may be the same as Installed.
+	Installed string `json:"installed"`
+	Allowed   string `json:"allowed"`
+	Newest    string `json:"newest"`
+	// AllowedHeldBy says what keeps it from Allowed, and NewestHeldBy what keeps that from being Newest.
+	AllowedHeldBy string `json:"allowedHeldBy,omitempty"`
+	NewestHeldBy  string `json:"newestHeldBy,omitempty"`
+}
+
+// Outdated returns those of a namespace or, if that is empty, of the cluster. It reads only statuses.
+func (c *Cluster) Outdated(ctx context.Context, namespace string) ([]Outdated, error) {
+	subscriptions, err := c.selectSubscriptions(ctx, namespace, "")
+	if err != nil {
+		return nil, err
+	}
+	all := []Outdated{}
+	for i := range subscriptions {
+		if versions := subscriptions[i].Status.Versions; versions.Available != "" || versions.Allowed != "" {
+			all = append(all, outdatedOf(&subscriptions[i]))
+		}
+	}
+	return all, nil
+}
+
+func outdatedOf(sub *v1alpha1.Subscription) Outdated {
+	versions := sub.Status.Versions
+	o := Outdated{
+		Namespace: sub.Namespace,
+		Name:      sub.Name,
+		Package:   sub.Spec.Package,
+		Installed: versions.Installed,
+		Allowed:   cmp.Or(versions.Allowed, versions.Installed),
+		Newest:    cmp.Or(versions.Available, versions.Allowed),
+	}
+
+	c := conditions(sub.Status.Conditions)
+	if o.Allowed != o.Installed {
+		o.AllowedHeldBy = cmp.Or(
+			c.raised(v1alpha1.InstallPlanPending),
+			c.unready(),
+			c.raised(v1alpha1.UpgradeScheduled),
+		)
+	}
+	if o.Newest != o.Allowed {
+		o.NewestHeldBy = cmp.Or(
+			c.raised(v1alpha1.UpgradeHeld),
+			c.unready(install.ResolutionFailed),
+			"no upgrade that is allowed leads there",
+		)
+	}
+	return o
+}
