@@ -76,7 +76,7 @@ func (e *engine) Start(ctx context.Context) error {
 		for _, run := range []func(context.Context) error{p.catalogs.Run, p.api.Run, p.loop.Run, p.installer.Run} {
 			group.Go(func() error { return run(ctx) })
 		}
-		return nil
+		return exportMetrics(ctx, p.api, p.catalogs)
 	})
 	return group.Wait()
 }

@@ -3,12 +3,14 @@ package reconciler
 import (
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 
-	"sigs.k8s.io/yaml"
-
-	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/manifests"
 )
+
+// FilesDir is where the controller's pods have the files of an [Installation].
+const FilesDir = manifests.FilesDir
 
 // An Installation says what [WriteManifests] prints.
 type Installation struct {
@@ -17,25 +19,43 @@ type Installation struct {
 	// Args and Env are given to the controller.
 	Args []string
 	Env  map[string]string
+	// Files are mounted in [FilesDir], by name, from a Secret.
+	Files map[string][]byte
+	// Monitoring adds a Service, a ServiceMonitor and alert rules, for the Prometheus Operator.
+	Monitoring bool
+}
+
+func (i Installation) settings() manifests.Settings {
+	return manifests.Settings{Image: i.Image, Args: i.Args, Env: envVars(i.Env), Files: i.Files}
 }
 
 // WriteManifests prints Chandler's own installation as YAML, for server-side apply.
 func WriteManifests(w io.Writer, installation Installation) error {
 	objects := manifests.CRDs()
 	if installation.Image != "" {
-		controller := manifests.Controller(installation.Image, installation.Args, envVars(installation.Env))
-		objects = append(objects, controller...)
+		objects = append(objects, manifests.Controller(installation.settings())...)
 	}
-	for _, typed := range objects {
-		o, err := kube.Unstructured(typed)
-		if err != nil {
+	if installation.Monitoring {
+		objects = append(objects, manifests.Monitoring()...)
+	}
+	return manifests.Write(w, objects)
+}
+
+// WriteChart writes the same as a Helm chart, in a directory that is new or empty.
+func WriteChart(dir string, installation Installation) error {
+	if existing, _ := os.ReadDir(dir); len(existing) > 0 {
+		return fmt.Errorf("%s is not empty; name a new directory, or remove that one first", dir)
+	}
+	files, err := manifests.Chart(installation.settings(), installation.Monitoring)
+	if err != nil {
+		return err
+	}
+	for name, content := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 			return err
 		}
-		text, err := yaml.Marshal(o.Object)
-		if err != nil {
-			return err
-		}
-		if _, err := fmt.Fprintf(w, "---\n%s", text); err != nil {
+		if err := os.WriteFile(path, content, 0o666); err != nil {
 			return err
 		}
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"os"
-	"strings"
 
 	"github.com/go-logr/logr"
 	"github.com/spf13/cobra"
@@ -11,44 +10,6 @@ import (
 
 	"github.com/chandler-dev/chandler/reconciler"
 )
-
-func manifestsCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "manifests (--image REF [-- CONTROLLER-FLAG...] | --crds-only)",
-		Short: "Print Chandler's own installation",
-		Example: `  chandler manifests --image registry.example/chandler:v1 | kubectl apply --server-side -f -
-  chandler manifests --image registry.example/chandler:v1 -- --mirror quay.io=mirror.example`,
-	}
-	flags := command.Flags()
-	image := flags.String("image", "", "run the controller from this image of Chandler")
-	variables := flags.StringArray("env", nil,
-		"give the controller the variable NAME=VALUE, such as HTTPS_PROXY; may be repeated")
-	// Its value is not read, since an installation with no image is just that.
-	flags.Bool("crds-only", false,
-		"print only what a controller outside the cluster needs: the CRDs and two namespaces")
-	command.MarkFlagsOneRequired("image", "crds-only")
-	command.MarkFlagsMutuallyExclusive("image", "crds-only")
-
-	command.RunE = func(command *cobra.Command, args []string) error {
-		// A mistake is better found now than in a pod that keeps exiting.
-		trial := controllerCommand()
-		if err := trial.ParseFlags(args); err != nil || trial.Flags().NArg() > 0 {
-			return usagef("the controller does not take %q", args)
-		}
-
-		env := map[string]string{}
-		for _, variable := range *variables {
-			name, value, _ := strings.Cut(variable, "=")
-			env[name] = value
-		}
-		return reconciler.WriteManifests(command.OutOrStdout(), reconciler.Installation{
-			Image: *image,
-			Args:  args,
-			Env:   env,
-		})
-	}
-	return command
-}
 
 func controllerCommand() *cobra.Command {
 	command := &cobra.Command{

@@ -33,6 +33,13 @@ type CatalogSourceSpec struct {
 	UpdateStrategy *UpdateStrategy    `json:"updateStrategy,omitempty"`
 	DisplayName    string             `json:"displayName,omitempty"`
 	Publisher      string             `json:"publisher,omitempty"`
+	Connection     *Connection        `json:"connection,omitempty"`
+}
+
+// A Connection says how to connect to a CatalogSource's address.
+type Connection struct {
+	// SecretName names a Secret beside it, with any of the keys ca.crt, tls.crt, tls.key and token.
+	SecretName string `json:"secretName"`
 }
 
 // UpdateStrategy says how a catalog's changes are found.
@@ -52,6 +59,8 @@ type CatalogSourceStatus struct {
 	// Digest and Packages describe the content in use, which may be stale.
 	Digest   string `json:"digest,omitempty"`
 	Packages int    `json:"packages,omitempty"`
+	// LastChangeTime is when the digest last changed.
+	LastChangeTime *metav1.Time `json:"lastChangeTime,omitempty"`
 	// Image is the image that the latest poll found, by digest.
 	Image string `json:"image,omitempty"`
 	// VerifiedImage has been signed by the public key whose digest is VerifiedWith, as has any older

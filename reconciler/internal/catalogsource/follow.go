@@ -23,17 +23,23 @@ type endpoint struct {
 // A followTarget is all that a follower is started again for. The last two are shown in PackageManifests.
 type followTarget struct {
 	endpoint
+	credentials string
 	displayName string
 	publisher   string
 }
 
 // follow keeps a source's snapshot and PackageManifests current, unless that is being done already.
-func (s *Sources) follow(src *source, cs *v1alpha1.CatalogSource, server endpoint) error {
-	target := followTarget{endpoint: server, displayName: cs.Spec.DisplayName, publisher: cs.Spec.Publisher}
+func (s *Sources) follow(src *source, cs *v1alpha1.CatalogSource, server endpoint, access credentials) error {
+	target := followTarget{
+		endpoint:    server,
+		credentials: access.hash,
+		displayName: cs.Spec.DisplayName,
+		publisher:   cs.Spec.Publisher,
+	}
 	if src.follower.isRunning(target) {
 		return nil
 	}
-	options := slices.Clone(s.options.Dial)
+	options := slices.Concat(s.options.Dial, access.options)
 	if server.image != "" {
 		// A pod's address is an IP, which no NO_PROXY of names would keep from the proxy.
 		options = append(options, catalogclient.WithDialOptions(grpc.WithNoProxy()))
@@ -83,5 +89,8 @@ func (s *Sources) storeRead(ctx context.Context, src *source, update catalogclie
 		// An earlier server's snapshot stays in use until this one has answered.
 		src.observed.snapshot = cmp.Or(update.Snapshot, src.observed.snapshot)
 		src.observed.readErr = update.Err
+		if update.Err != nil {
+			src.observed.failures++
+		}
 	})
 }

@@ -114,6 +114,9 @@ func (s *Sources) storePoll(ctx context.Context, src *source, result pollResult)
 	if !stopped {
 		src.observed.poll = result
 	}
+	if !stopped && result.err != nil {
+		src.observed.failures++
+	}
 	s.mutex.Unlock()
 
 	if stopped || samePoll(before, result) {

@@ -2,11 +2,13 @@ package catalogsource
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
+	catalogclient "github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
@@ -37,6 +39,9 @@ func (s *Sources) reconcile(ctx context.Context, name resolver.Name) (reconcile.
 	setStatus(updated, outcome{observed: seen, choice: choice, pod: src.pod, err: serveErr}, s.keyID())
 	statusErr := kube.PatchStatus(ctx, s.options.Cluster, seen.object, updated)
 
+	if errors.As(serveErr, &connectionError{}) {
+		return reconcile.Result{RequeueAfter: failingSecretRecheck}, nil
+	}
 	if serveErr != nil {
 		return reconcile.Result{}, serveErr
 	}
@@ -44,13 +49,24 @@ func (s *Sources) reconcile(ctx context.Context, name resolver.Name) (reconcile.
 	if statusErr != nil && !apierrors.IsConflict(statusErr) {
 		return reconcile.Result{}, statusErr
 	}
-	if src.pod.unready != "" {
-		return reconcile.Result{RequeueAfter: podRecheck}, nil
+	return reconcile.Result{RequeueAfter: recheckDelay(seen, src.pod)}, nil
+}
+
+// recheckDelay says when to look again at what no watch reports on. It is zero if there is nothing of the kind.
+func recheckDelay(seen observed, pod podState) time.Duration {
+	hasSecret := SecretOf(seen.object.Spec) != ""
+	switch {
+	case pod.unready != "":
+		return podRecheck
+	case templateOf(seen.object) != "":
+		return templateRecheck
+	case hasSecret && seen.readErr != nil:
+		return failingSecretRecheck
+	case hasSecret:
+		return workingSecretRecheck
+	default:
+		return 0
 	}
-	if templateOf(seen.object) != "" {
-		return reconcile.Result{RequeueAfter: templateRecheck}, nil
-	}
-	return reconcile.Result{}, nil
 }
 
 // currentSource returns the source that has a name now, or nil. It stops any that had the name before.
@@ -94,7 +110,14 @@ func (s *Sources) serveAddress(ctx context.Context, src *source, cs *v1alpha1.Ca
 	if err := s.removePod(ctx, cs, &src.pod); err != nil {
 		return err
 	}
-	return s.follow(src, cs, endpoint{address: cs.Spec.Address, interval: readInterval(cs)})
+	access, err := readCredentials(ctx, s.options.Cluster, cs)
+	if err != nil {
+		// It is never dialled without them. The last good snapshot stays in use.
+		src.follower.stop()
+		s.storeRead(ctx, src, catalogclient.Update{Err: err})
+		return err
+	}
+	return s.follow(src, cs, endpoint{address: cs.Spec.Address, interval: readInterval(cs)}, access)
 }
 
 // serveImage polls the registry, and not the pod. The pod is read again when another takes its place.
@@ -115,5 +138,5 @@ func (s *Sources) serveImage(ctx context.Context, src *source, seen observed, im
 	if src.pod.serving == "" {
 		return nil
 	}
-	return s.follow(src, cs, endpoint{address: src.pod.address, image: src.pod.serving})
+	return s.follow(src, cs, endpoint{address: src.pod.address, image: src.pod.serving}, credentials{})
 }

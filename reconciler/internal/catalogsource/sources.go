@@ -95,6 +95,8 @@ type observed struct {
 	// snapshot is the last good one, and readErr says why the latest read failed.
 	snapshot *catalogclient.Snapshot
 	readErr  error
+	// failures counts the polls and the reads that have failed.
+	failures int
 }
 
 // New returns a loop that knows of no catalog until [Sources.Watch] is called.

@@ -31,6 +31,9 @@ func validate(cs *v1alpha1.CatalogSource) error {
 	if cs.Spec.Address == "" && cs.Spec.Image == "" && templateOf(cs) == "" {
 		return errors.New("it has neither an address nor an image; set one")
 	}
+	if cs.Spec.Connection != nil && cs.Spec.Address == "" {
+		return errors.New("spec.connection is only for an address; for an image's registry, use spec.secrets")
+	}
 	return nil
 }
 

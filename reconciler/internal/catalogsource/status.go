@@ -2,8 +2,10 @@ package catalogsource
 
 import (
 	"cmp"
+	"errors"
 
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
@@ -26,6 +28,9 @@ func setStatus(cs *v1alpha1.CatalogSource, o outcome, keyID string) {
 	recordTrust(status, o.pod, keyID)
 	switch {
 	case o.snapshot != nil:
+		if status.Digest != o.snapshot.Digest || status.LastChangeTime == nil {
+			status.LastChangeTime = new(metav1.Now())
+		}
 		status.Digest = o.snapshot.Digest
 		status.Packages = len(o.snapshot.Catalog.Packages)
 	case o.pod.withdrawn:
@@ -73,6 +78,8 @@ func setStatus(cs *v1alpha1.CatalogSource, o outcome, keyID string) {
 func (o outcome) whyUnready() (reason, message string) {
 	hasImage := o.object.Spec.Address == ""
 	switch {
+	case errors.As(o.err, &connectionError{}):
+		return "Unreachable", o.err.Error()
 	case o.err != nil:
 		return "ImageUnusable", o.err.Error()
 	case hasImage && o.choice.Image == "":

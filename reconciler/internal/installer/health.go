@@ -37,6 +37,9 @@ func (p *pass) checkHealth(ctx context.Context) error {
 	rollout.health = first
 
 	if first.Unready == "" {
+		if p.ledger.get(p.owner).Healthy != p.revision.Number {
+			p.observeDuration()
+		}
 		p.ledger.update(p.owner, func(s *standing) {
 			s.Healthy = p.revision.Number
 			s.Failed = 0

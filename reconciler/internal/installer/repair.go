@@ -103,6 +103,7 @@ func (p *pass) checkStillWanted(ctx context.Context) error {
 }
 
 func (p *pass) announceRepairs(outcomes []apply.Outcome) {
+	counter := repairsOf(p.owner)
 	for _, o := range outcomes {
 		var note string
 		switch {
@@ -113,6 +114,7 @@ func (p *pass) announceRepairs(outcomes []apply.Outcome) {
 		default:
 			continue
 		}
+		counter.Inc()
 		p.event(p.request.Object, &o.Ref, corev1.EventTypeWarning, "Restored", "Repair", note)
 	}
 }

@@ -61,4 +61,5 @@ func (in *Installer) forget(owner install.Owner) {
 	delete(in.states, owner)
 	in.mutex.Unlock()
 	in.ledger.forget(owner)
+	repairs.DeleteLabelValues(owner.Namespace, owner.Package)
 }

@@ -14,10 +14,25 @@ import (
 
 const controllerName = "chandler"
 
-// Controller returns what runs the controller in a cluster, with some more arguments and variables.
-func Controller(image string, args []string, env []corev1.EnvVar) []runtime.Object {
+// FilesDir is where the controller's pods have the files of its settings.
+const FilesDir = "/etc/chandler"
+
+var podLabels = map[string]string{"app.kubernetes.io/name": controllerName}
+
+// Settings say how the controller is run.
+type Settings struct {
+	Image string
+	// Args and Env are added to its own.
+	Args []string
+	Env  []corev1.EnvVar
+	// Files are by name.
+	Files map[string][]byte
+}
+
+// Controller returns what runs the controller in a cluster.
+func Controller(settings Settings) []runtime.Object {
 	meta := metav1.ObjectMeta{Namespace: kube.Namespace, Name: controllerName}
-	d := deployment(meta, image, args, env)
+	d := deployment(meta, settings)
 	budget := &policyv1.PodDisruptionBudget{
 		ObjectMeta: meta,
 		Spec: policyv1.PodDisruptionBudgetSpec{
@@ -25,24 +40,42 @@ func Controller(image string, args []string, env []corev1.EnvVar) []runtime.Obje
 			MaxUnavailable: new(intstr.FromInt32(1)),
 		},
 	}
-	return []runtime.Object{
+	objects := []runtime.Object{
 		&corev1.ServiceAccount{ObjectMeta: meta},
 		adminBinding(),
 		viewRole(),
 		controllerPolicy(d),
 		catalogPolicy(),
-		d,
-		budget,
 	}
+	if len(settings.Files) > 0 {
+		objects = append(objects, mountFiles(d, settings.Files))
+	}
+	return append(objects, d, budget)
 }
 
-func deployment(meta metav1.ObjectMeta, image string, args []string, env []corev1.EnvVar) *appsv1.Deployment {
-	labels := map[string]string{"app.kubernetes.io/name": controllerName}
-	d := kube.Workload(meta, labels, corev1.Container{
+// mountFiles gives the controller's pods some files, and returns the Secret that holds them.
+func mountFiles(d *appsv1.Deployment, files map[string][]byte) *corev1.Secret {
+	secret := &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Namespace: kube.Namespace, Name: controllerName + "-files"},
+		Data:       files,
+	}
+	source := corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: secret.Name}}
+
+	pod := &d.Spec.Template
+	pod.Spec.Volumes = []corev1.Volume{{Name: "files", VolumeSource: source}}
+	pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "files", MountPath: FilesDir, ReadOnly: true}}
+	// The controller reads them only as it starts, so a change has to restart it.
+	pod.Annotations = map[string]string{kube.Prefix + "files": kube.Hash(files)}
+	return secret
+}
+
+func deployment(meta metav1.ObjectMeta, settings Settings) *appsv1.Deployment {
+	args := []string{"controller", "--leader-elect", "--metrics=:8080", "--health=:8081"}
+	d := kube.Workload(meta, podLabels, corev1.Container{
 		Name:      "controller",
-		Image:     image,
-		Args:      append([]string{"controller", "--leader-elect", "--metrics=:8080", "--health=:8081"}, args...),
-		Env:       env,
+		Image:     settings.Image,
+		Args:      append(args, settings.Args...),
+		Env:       settings.Env,
 		Resources: kube.Requests("20m", "100Mi"),
 		Ports: []corev1.ContainerPort{
 			{Name: "metrics", ContainerPort: 8080},

@@ -41,7 +41,13 @@ func catalogSource() *apiextensionsv1.CustomResourceDefinition {
 	crd := crds.CatalogSource().DeepCopy()
 	version := &crd.Spec.Versions[0]
 
+	connection := objectField("How to connect to the address.", fields{
+		"secretName": stringField("A Secret in this namespace, with any of ca.crt, tls.crt, tls.key and token."),
+	}, "secretName")
+	addFields(version.Schema.OpenAPIV3Schema, []string{"spec"}, fields{"connection": connection})
+
 	addFields(version.Schema.OpenAPIV3Schema, []string{"status"}, fields{
+		"lastChangeTime":     timeField("When the content last changed."),
 		"observedGeneration": observedGeneration,
 		"digest":             stringField("The digest of the content in use."),
 		"packages":           countField("int64", "The number of packages in it."),

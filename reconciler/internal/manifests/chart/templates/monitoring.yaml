@@ -1,0 +1,3 @@
+{{- if .Values.monitoring }}
+{{ .Files.Get "files/monitoring.yaml" }}
+{{- end }}
