@@ -2,7 +2,6 @@ package reconciler
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -35,7 +34,7 @@ func (c *Cluster) Apply(
 			}
 			_, err := kube.Apply(ctx, c.cluster, o, "chandler-apply")
 			if meta.IsNoMatchError(err) {
-				return errors.New("the cluster does not have Chandler; install it with chandler manifests")
+				return errNoChandler
 			}
 			if err != nil {
 				return fmt.Errorf("%s: %w", kube.RefOf(o), err)
@@ -58,6 +57,8 @@ type follower struct {
 	key client.ObjectKey
 	// shown has the plans that it may approve.
 	shown Preview
+	// leavesApproval makes a plan that waits for approval the end of the wait, where nothing else is unready.
+	leavesApproval bool
 	// revision is the oldest that counts.
 	revision int64
 	progress func(subscription, message string)
@@ -91,6 +92,9 @@ func (f *follower) isReady(ctx context.Context) (bool, error) {
 	waiting, err := f.waiting(ctx, &sub)
 	if err != nil {
 		return false, err
+	}
+	if waiting != nil && f.leavesApproval {
+		return ready.Status == metav1.ConditionTrue || ready.Reason == string(install.RequiresApproval), nil
 	}
 	if waiting != nil && !waiting.isShownIn(f.shown) {
 		const format = "%s waits for approval of a plan other than the one shown; see it with chandler approve"

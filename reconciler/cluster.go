@@ -79,6 +79,28 @@ func requestsOf(subscriptions []v1alpha1.Subscription) func() []*install.Request
 	return func() []*install.Request { return requests }
 }
 
+// subscriptionsOf returns those of some Subscriptions that ask for one install.
+func subscriptionsOf(subscriptions []v1alpha1.Subscription, owner install.Owner) []*v1alpha1.Subscription {
+	var found []*v1alpha1.Subscription
+	for i := range subscriptions {
+		if olmv0.OwnerOf(&subscriptions[i]) == owner {
+			found = append(found, &subscriptions[i])
+		}
+	}
+	return found
+}
+
+var errNoChandler = errors.New("the cluster does not have Chandler; install it with chandler manifests")
+
+// checkControllerIsCurrent is for a command that stores revisions.
+func checkControllerIsCurrent(site install.Site) error {
+	if site.RevisionFormat < revision.Format {
+		return errors.New("the controller is older than this command, and could not read the revision; " +
+			"upgrade the controller first, or use the command of its version")
+	}
+	return nil
+}
+
 // A notFoundError says that a namespace has no such Subscription.
 type notFoundError struct{ error }
 
@@ -142,6 +164,9 @@ func (c *Cluster) findInstall(ctx context.Context, namespace, name string) (targ
 // checkRecord fails if the revision in force is unreadable or lost, since a command would act on an older one.
 func checkRecord(store *revision.Store, request *install.Request) error {
 	if err := store.Record(request.Owner).Damage(); err != nil {
+		return fmt.Errorf("%s: %w", request.Name(), err)
+	}
+	if err := store.Awaited(request); err != nil {
 		return fmt.Errorf("%s: %w", request.Name(), err)
 	}
 	if store.IsLost(request) {

@@ -104,7 +104,9 @@ func (d *Declared) addObject(content []byte, namespace string) {
 	}
 	o := ref.Object()
 	o.SetLabels(written.GetLabels())
-	o.SetAnnotations(written.GetAnnotations())
+	annotations := written.GetAnnotations()
+	delete(annotations, kube.RevisionAnnotation)
+	o.SetAnnotations(annotations)
 	if spec := written.Object["spec"]; spec != nil {
 		o.Object["spec"] = spec
 	}

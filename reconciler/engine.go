@@ -53,6 +53,8 @@ type parts struct {
 	loop      *decide.Loop
 	pool      *fetch.Pool
 	installer *installer.Installer
+	// guardDue asks for a look at whether Chandler's own removal is safe.
+	guardDue *kube.Queue[struct{}]
 }
 
 // Start runs the engine until ctx is done, and returns when all of it has stopped.
@@ -76,6 +78,7 @@ func (e *engine) Start(ctx context.Context) error {
 		for _, run := range []func(context.Context) error{p.catalogs.Run, p.api.Run, p.loop.Run, p.installer.Run} {
 			group.Go(func() error { return run(ctx) })
 		}
+		group.Go(func() error { return p.guardDue.Run(ctx, 1, &olmv0.Guard{Cluster: e.cluster, Store: p.store}) })
 		return exportMetrics(ctx, p.api, p.catalogs)
 	})
 	return group.Wait()
@@ -95,9 +98,11 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 	due := decide.NewDue()
 	installs := kube.NewQueue[install.Owner]("install")
 
-	p := &parts{informers: informers, watcher: watcher}
+	p := &parts{informers: informers, watcher: watcher, guardDue: kube.NewQueue[struct{}]("guard")}
+	p.guardDue.Add(struct{}{})
 	p.store = revision.NewStore(e.cluster, func(owner install.Owner) {
 		due.Mark()
+		p.guardDue.Add(struct{}{})
 		if owner != (install.Owner{}) {
 			installs.Add(owner)
 		}

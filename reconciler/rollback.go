@@ -2,9 +2,9 @@ package reconciler
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -31,9 +31,8 @@ func (c *Cluster) PlanRollback(ctx context.Context, namespace, name string, numb
 		return nil, err
 	}
 	planner.Requests = requestsOf(subscriptions)
-	if planner.Site.RevisionFormat < revision.Format {
-		return nil, errors.New("the controller is older than this command, and could not read the revision; " +
-			"upgrade the controller first, or use the command of its version")
+	if err := checkControllerIsCurrent(planner.Site); err != nil {
+		return nil, err
 	}
 	request := olmv0.RequestOf(sub)
 	if err := checkRecord(planner.Store, request); err != nil {
@@ -67,6 +66,7 @@ func (c *Cluster) PlanRollback(ctx context.Context, namespace, name string, numb
 
 	// The command only records the revision. The controller applies it, as it does any other.
 	run := func(ctx context.Context, progress func(subscription, message string)) error {
+		rollback.Revision.Time = time.Now()
 		if err := planner.Store.Save(ctx, rollback.Revision, rollback.Content); err != nil {
 			return err
 		}

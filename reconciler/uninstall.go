@@ -100,7 +100,7 @@ func (u *uninstaller) addDependencies() {
 
 func (u *uninstaller) isGeneratedByLeaving(request *install.Request) bool {
 	for _, owner := range u.removal.With {
-		for _, sub := range u.subscriptionsOf(owner) {
+		for _, sub := range subscriptionsOf(u.subscriptions, owner) {
 			if sub.Namespace == request.Owner.Namespace && sub.Name == request.GeneratedBy {
 				return true
 			}
@@ -109,21 +109,11 @@ func (u *uninstaller) isGeneratedByLeaving(request *install.Request) bool {
 	return false
 }
 
-func (u *uninstaller) subscriptionsOf(owner install.Owner) []*v1alpha1.Subscription {
-	var found []*v1alpha1.Subscription
-	for i := range u.subscriptions {
-		if olmv0.OwnerOf(&u.subscriptions[i]) == owner {
-			found = append(found, &u.subscriptions[i])
-		}
-	}
-	return found
-}
-
 func (u *uninstaller) plan(ctx context.Context, owner install.Owner) (Plan, error) {
 	if err := u.planner.Store.Record(owner).Damage(); err != nil {
 		return Plan{}, fmt.Errorf("%s: %w", owner, err)
 	}
-	for _, sub := range u.subscriptionsOf(owner) {
+	for _, sub := range subscriptionsOf(u.subscriptions, owner) {
 		if err := checkRecord(u.planner.Store, olmv0.RequestOf(sub)); err != nil {
 			return Plan{}, err
 		}
@@ -183,7 +173,7 @@ func (u *uninstaller) checkUnchanged(ctx context.Context, owner install.Owner, p
 }
 
 func (u *uninstaller) unsubscribe(ctx context.Context, owner install.Owner) error {
-	for _, sub := range u.subscriptionsOf(owner) {
+	for _, sub := range subscriptionsOf(u.subscriptions, owner) {
 		if err := u.cluster.Delete(ctx, sub); client.IgnoreNotFound(err) != nil {
 			return fmt.Errorf("cannot delete Subscription %s: %w", olmv0.NameOf(sub), err)
 		}

@@ -121,30 +121,3 @@ func historyCommand() *cobra.Command {
 	})
 	return command
 }
-
-func stateCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "state",
-		Short: "Export what Chandler knows of a cluster",
-	}
-	command.AddCommand(stateExportCommand())
-	return command
-}
-
-func stateExportCommand() *cobra.Command {
-	command := &cobra.Command{
-		Use:   "export",
-		Short: "Print catalogs, Subscriptions and revisions as JSON, without Secret data",
-		Args:  cobra.NoArgs,
-	}
-	s := newSession(command)
-
-	s.onConnect(func(string) error {
-		state, err := s.State(s.Context())
-		if err != nil {
-			return err
-		}
-		return printJSON(s.OutOrStdout(), state)
-	})
-	return command
-}

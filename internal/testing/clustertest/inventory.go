@@ -35,6 +35,10 @@ func (c Cluster) Inventory(except ...string) Inventory {
 			if kind.Kind == "Secret" && o.Annotations["service.beta.openshift.io/originating-service-name"] != "" {
 				continue
 			}
+			// The guard against Chandler's own removal comes with the first install, and goes with the last.
+			if o.Name == "chandler-guard" {
+				continue
+			}
 			name := strings.TrimPrefix(o.Namespace+"/"+o.Name, "/")
 			inventory[kind.Kind+" "+name] = stateOf(o)
 		}

@@ -104,6 +104,9 @@ func (w writer) write(ctx context.Context) (*unstructured.Unstructured, error) {
 		if err != nil {
 			return err
 		}
+		if err := reattach(ctx, w.actor, applied); err != nil {
+			return err
+		}
 		return takeOverFields(ctx, w.actor, applied, w.manager, w.former)
 	})
 	return applied, err

@@ -87,7 +87,7 @@ func TestNetworkPoliciesAllowWhatChandlerNeeds(t *testing.T) {
 
 	var controller *appsv1.Deployment
 	var policies []*networkingv1.NetworkPolicy
-	for _, typed := range manifests.Controller("chandler", nil, nil) {
+	for _, typed := range manifests.Controller(manifests.Settings{Image: "chandler"}) {
 		o, err := kube.Apply(t.Context(), cluster, must.Get(kube.Unstructured(typed)), "test", client.DryRunAll)
 		f.check(err)
 		switch o.GetKind() {

@@ -19,15 +19,39 @@ import (
 // The changes in this file correct the record, and touch no object. So nothing can block them, not even a hold.
 
 // PolicyUpdate prepares a copy of the revision in force with the request's deletion policy, or nil if it has that.
+// It also ends a detachment, since there is a request again.
 func (p Planner) PolicyUpdate(ctx context.Context, request *install.Request, r *revision.Revision) (*Prepared, error) {
-	if r == nil || r.Settings.DeletionPolicy == deletionPolicy(request) {
+	if r == nil || r.Settings.DeletionPolicy == deletionPolicy(request) && r.Detached == nil {
 		return nil, nil
 	}
-	prepared, err := p.amend(ctx, r, "the deletion policy changed")
+	reason := "the deletion policy changed"
+	if r.Detached != nil {
+		reason = "it is managed again"
+	}
+	prepared, err := p.amend(ctx, r, reason)
 	if err != nil {
 		return nil, err
 	}
 	prepared.Revision.Settings.DeletionPolicy = deletionPolicy(request)
+	prepared.Revision.Detached = nil
+	return prepared, nil
+}
+
+// Detach prepares a copy of the revision in force under which some requests no longer count, or nil if they do not.
+func (p Planner) Detach(ctx context.Context, r *revision.Revision, requests []*install.Request) (*Prepared, error) {
+	counts := func(request *install.Request) bool { return !r.IsDetachedFrom(request) }
+	if r.Detached != nil && !slices.ContainsFunc(requests, counts) {
+		return nil, nil
+	}
+	prepared, err := p.amend(ctx, r, "it was detached")
+	if err != nil {
+		return nil, err
+	}
+	detachment := &revision.Detachment{}
+	for _, request := range requests {
+		detachment.Requests = append(detachment.Requests, request.Object.UID)
+	}
+	prepared.Revision.Detached = detachment
 	return prepared, nil
 }
 

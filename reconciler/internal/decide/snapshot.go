@@ -76,6 +76,8 @@ func (s *Snapshot) ReadRecords(store *revision.Store) {
 	for _, request := range s.Requests {
 		if store.Record(request.Owner).Damage() != nil {
 			s.Damaged[request.Owner] = "its record is unreadable"
+		} else if store.Awaited(request) != nil {
+			s.Damaged[request.Owner] = "its record has not been restored yet"
 		} else if store.IsLost(request) {
 			s.Damaged[request.Owner] = "its record is lost"
 		}
@@ -246,6 +248,8 @@ func (s *Snapshot) hold(request *install.Request) string {
 	switch {
 	case s.Damaged[request.Owner] != "":
 		return s.Damaged[request.Owner]
+	case r.IsDetachedFrom(request):
+		return "it is being detached"
 	case s.Unread[request.Name()] != nil:
 		return s.Unread[request.Name()].Error()
 	case s.inherited(request) != nil:

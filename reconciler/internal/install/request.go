@@ -87,6 +87,8 @@ type Request struct {
 	// UninstallOnDelete removes the install when the request is deleted.
 	UninstallOnDelete bool
 
+	// Expected is, for a request that was restored from a backup, the revision that it had then.
+	Expected int64
 	// Reported is what the object's status said when the request was read.
 	Reported Reported
 }

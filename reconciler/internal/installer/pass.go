@@ -80,6 +80,7 @@ func (p *pass) serve(ctx context.Context) error {
 	result.errRecord = p.checkRecord(ctx)
 	if result.errRecord == nil {
 		result.errApply = p.converge(ctx)
+		p.retry.note(p.confirmCopy(ctx))
 	}
 	if result.errRecord == nil && p.mayChange() {
 		result.errChange = p.change(ctx)
@@ -120,6 +121,9 @@ func (p *pass) read() {
 	}
 	p.record = p.store.Record(p.owner)
 	p.revision = p.record.Latest()
+	if p.request != nil && p.revision.IsDetachedFrom(p.request) {
+		p.request = nil
+	}
 	// They are kept for one pass only, since they can be large.
 	if handed := p.state.justRecorded; handed != nil && handed.of == p.revision.ID() {
 		p.objects = handed.objects

@@ -56,6 +56,9 @@ func (p *pass) checkRecord(ctx context.Context) error {
 	if err := p.record.Damage(); err != nil {
 		return err
 	}
+	if err := p.awaitRestore(ctx); err != nil {
+		return err
+	}
 	running, err := p.findUnrecorded(ctx)
 	if err != nil {
 		return err

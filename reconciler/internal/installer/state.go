@@ -29,6 +29,8 @@ type state struct {
 	// migrated and anchorsChecked mark the steps that are needed only once.
 	migrated       bool
 	anchorsChecked bool
+	// sawAnchor is set once the anchor of an install that has no request has been seen to exist.
+	sawAnchor bool
 
 	// readyFor is the generation that was last reported as ready, or zero.
 	readyFor int64

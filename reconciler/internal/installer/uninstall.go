@@ -22,6 +22,16 @@ func (p *pass) followNamespace(ctx context.Context) error {
 	if p.revision == nil {
 		return nil
 	}
+	if p.mayAwaitRequest() {
+		namespace, err := kube.GetMetadata(ctx, p.cluster, kube.NewRef(namespaceKind, "", p.owner.Namespace))
+		if err != nil {
+			return err
+		}
+		if namespace == nil {
+			// It may be still to come too.
+			return nil
+		}
+	}
 	removal, err := p.Planner.Uninstall(ctx, p.revision, plan.Removal{})
 	if err != nil {
 		return err
@@ -135,7 +145,10 @@ func (p *pass) announceRefusal(blocked error) {
 }
 
 func (p *pass) isUnwanted(ctx context.Context) (bool, error) {
-	if p.revision.Settings.DeletionPolicy != revision.Uninstall {
+	if p.revision.Detached != nil {
+		return false, nil
+	}
+	if p.revision.Settings.DeletionPolicy != revision.Uninstall || p.mayAwaitRequest() {
 		deleted, err := p.isAnchorDeleted(ctx)
 		if err != nil {
 			return false, err
@@ -167,10 +180,12 @@ func (p *pass) isAnchorDeleted(ctx context.Context) (bool, error) {
 			return false, err
 		}
 		if live != nil {
+			p.state.sawAnchor = true
 			return false, nil
 		}
 	}
-	return true, nil
+	// That of a restored revision may never have been here.
+	return p.state.sawAnchor || !p.mayAwaitRequest(), nil
 }
 
 func (p *pass) uninstall(ctx context.Context, actor client.Client, r *revision.Revision, removal plan.Plan) error {

@@ -36,6 +36,10 @@ const (
 	CRDSourceAnnotation = "chandler.dev/source"
 	// PatchedInAnnotation holds the namespace of the install that has patched a CRD.
 	PatchedInAnnotation = "chandler.dev/patched-in"
+	// DetachedAnnotation holds the name of the bundle that an object was left running from.
+	DetachedAnnotation = "chandler.dev/detached"
+	// RevisionAnnotation is on a request. It lets a restored copy wait for its revisions.
+	RevisionAnnotation = "chandler.dev/revision"
 
 	ServingCertAnnotation = "service.beta.openshift.io/serving-cert-secret-name"
 	InjectCAAnnotation    = "service.beta.openshift.io/inject-cabundle"

@@ -24,6 +24,8 @@ var (
 func CRDs() []runtime.Object {
 	// The pod standard only warns, since a CatalogSource may ask for the legacy one.
 	warnUnlessRestricted := map[string]string{"pod-security.kubernetes.io/warn": "restricted"}
+	// The API server adds this label anyway. Here it lets kubectl delete pass over the namespace.
+	named := map[string]string{corev1.LabelMetadataName: kube.OperatorsNamespace}
 	return []runtime.Object{
 		catalogSource(),
 		subscription(),
@@ -33,7 +35,7 @@ func CRDs() []runtime.Object {
 		crds.OperatorCondition(),
 		packageManifest(),
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: kube.Namespace, Labels: warnUnlessRestricted}},
-		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: kube.OperatorsNamespace}},
+		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: kube.OperatorsNamespace, Labels: named}},
 	}
 }
 

@@ -3,6 +3,7 @@ package olmv0
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,24 +15,27 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
 )
 
-// labelSubscription gives a Subscription its install's component label, and returns it as it then is.
-// After an error it returns the one that it was given.
+// labelSubscription gives a Subscription its install's component label and its [revisionMark],
+// and returns it as it then is. After an error it returns the one that it was given.
 func (a *Adapter) labelSubscription(
-	ctx context.Context, request *install.Request, sub *v1alpha1.Subscription,
+	ctx context.Context, status install.Status, sub *v1alpha1.Subscription,
 ) (*v1alpha1.Subscription, error) {
-	label := request.Owner.ComponentLabel()
-	if request.Paused || metav1.HasLabel(sub.ObjectMeta, label) {
+	request := status.Decision.Request
+	labelled := sub.DeepCopy()
+	metav1.SetMetaDataLabel(&labelled.ObjectMeta, request.Owner.ComponentLabel(), "")
+	if r := status.Revision; r != nil {
+		metav1.SetMetaDataAnnotation(&labelled.ObjectMeta, kube.RevisionAnnotation, revisionMark(request, r.Number))
+	}
+	if request.Paused || maps.Equal(labelled.Labels, sub.Labels) && maps.Equal(labelled.Annotations, sub.Annotations) {
 		return sub, nil
 	}
-	labelled := sub.DeepCopy()
-	metav1.SetMetaDataLabel(&labelled.ObjectMeta, label, "")
 
 	err := a.Cluster.Patch(ctx, labelled, client.MergeFromWithOptions(sub, client.MergeFromWithOptimisticLock{}))
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 		return sub, errSubscriptionChanged
 	case plan.IsRefusal(err):
-		// Nothing of Chandler's needs the label, so a policy against it harms no install.
+		// No install needs either, so a policy against them must not stop one.
 		return sub, nil
 	case err != nil:
 		return sub, fmt.Errorf("cannot label Subscription %s: %w", NameOf(sub), err)

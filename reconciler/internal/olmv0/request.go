@@ -49,6 +49,7 @@ func RequestOf(sub *v1alpha1.Subscription) *install.Request {
 		Adopt:             spec.Adopt,
 		RollBackOnFailure: spec.OnFailure == v1alpha1.Rollback,
 		UninstallOnDelete: spec.DeletionPolicy == v1alpha1.Delete,
+		Expected:          expectedRevision(sub),
 		Reported:          reportedBy(sub),
 	}
 }

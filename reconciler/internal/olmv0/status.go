@@ -35,7 +35,7 @@ func (a *Adapter) Report(ctx context.Context, status install.Status) error {
 		status.Reason = install.ApplyFailed
 		status.Message = errRecords.Error()
 	}
-	sub, errLabel := a.labelSubscription(ctx, request, known.object)
+	sub, errLabel := a.labelSubscription(ctx, status, known.object)
 	if err := a.reportOnSubscription(ctx, status, sub); err != nil {
 		return err
 	}

@@ -94,6 +94,7 @@ func asksAnew(before, after *v1alpha1.Subscription) bool {
 	return gainedStatus ||
 		before.UID != after.UID ||
 		before.Generation != after.Generation ||
+		expectedRevision(before) != expectedRevision(after) ||
 		before.Annotations[generatedAnnotation] != after.Annotations[generatedAnnotation]
 }
 
@@ -169,13 +170,17 @@ func (a *Adapter) Exists(ctx context.Context, request *install.Request) (bool, e
 }
 
 // IsRequested asks the API server whether an install has any Subscription.
+// It also says yes if they are all going with their CRD, since nobody has then asked for an uninstall.
 func (a *Adapter) IsRequested(ctx context.Context, owner install.Owner) (bool, error) {
 	subscriptions, err := ListSubscriptions(ctx, a.Cluster, client.InNamespace(owner.Namespace))
 	if err != nil {
 		return false, err
 	}
 	isFor := func(sub v1alpha1.Subscription) bool { return OwnerOf(&sub) == owner }
-	return slices.ContainsFunc(subscriptions, isFor), nil
+	if slices.ContainsFunc(subscriptions, isFor) {
+		return true, nil
+	}
+	return isBeingRemoved(ctx, a.Cluster)
 }
 
 // Create makes the Subscription of a dependency.

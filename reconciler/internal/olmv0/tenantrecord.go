@@ -68,6 +68,20 @@ func readTenantRecord(ctx context.Context, c client.Reader, namespace string) (*
 	return record, nil
 }
 
+// TenantRecords names them all.
+func TenantRecords(ctx context.Context, c client.Reader) ([]kube.Ref, error) {
+	kind := corev1.SchemeGroupVersion.WithKind("ConfigMap")
+	records := kube.MetadataList(kind)
+	if err := c.List(ctx, records, client.InNamespace(kube.Namespace), client.HasLabels{tenantLabel}); err != nil {
+		return nil, fmt.Errorf("cannot list the records of tenants: %w", err)
+	}
+	var refs []kube.Ref
+	for _, record := range records.Items {
+		refs = append(refs, kube.NewRef(kind, record.Namespace, record.Name))
+	}
+	return refs, nil
+}
+
 // readTenants returns the account of each tenant, by namespace. The live groups count too,
 // since the controller may have yet to record an account that a proposed group takes away.
 func readTenants(ctx context.Context, c client.Reader, groups []olmv1.OperatorGroup) (map[string]string, error) {

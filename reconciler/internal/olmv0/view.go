@@ -48,14 +48,18 @@ func (v *View) readRequests(ctx context.Context, proposed []v1alpha1.Subscriptio
 		existing[NameOf(&live[i])] = &live[i]
 	}
 	for _, sub := range Overlay(live, proposed) {
+		var expected int64
 		// Applying a spec leaves the status as it is.
 		if old := existing[NameOf(&sub)]; old != nil && old.Spec.Package == sub.Spec.Package {
 			sub.Status = old.Status
 			sub.Generation = old.Generation
+			expected = expectedRevision(old)
 		} else {
 			sub.Status = v1alpha1.SubscriptionStatus{}
 		}
-		v.requests = append(v.requests, RequestOf(&sub))
+		request := RequestOf(&sub)
+		request.Expected = expected
+		v.requests = append(v.requests, request)
 	}
 	return nil
 }

@@ -94,6 +94,8 @@ func (p Planner) Make(ctx context.Context, input Input) (Plan, error) {
 	if err := c.addPredecessors(ctx, &plan); err != nil {
 		return Plan{}, err
 	}
+	// Many objects can be in the way for one reason.
+	plan.Blockers = slices.Compact(plan.Blockers)
 	plan.Digest = digest(next.Number, kube.Hash(input.Objects), plan.Steps)
 	next.Summary = Totals(plan.Steps)
 	return plan, nil

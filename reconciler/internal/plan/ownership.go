@@ -47,6 +47,15 @@ func (c comparison) claim(ref kube.Ref, live *unstructured.Unstructured) (action
 	if isOwn || isShared || isReclaimed {
 		return Update, ""
 	}
+	if detachedAt := live.GetAnnotations()[kube.DetachedAnnotation]; detachedAt != "" && labelled == owner {
+		if detachedAt == c.Next.Bundle.Name {
+			return Update, ""
+		}
+		if !c.Adopt {
+			const format = "%s was left running as %s; so that no upgrade is skipped, subscribe to it with that startingCSV"
+			return Update, fmt.Sprintf(format, owner, detachedAt)
+		}
+	}
 	if c.Previous != nil && c.Previous.Inherited && c.Predecessor.Made(live, owner.Namespace) {
 		return Adopt, ""
 	}

@@ -38,6 +38,8 @@ type Step struct {
 
 // A Plan is the change to one package in one namespace.
 type Plan struct {
+	// Verb is "detach" or "restore" for a plan that does that. A restore is for no one package.
+	Verb         string `json:"verb,omitempty"`
 	Namespace    string `json:"namespace"`
 	Package      string `json:"package"`
 	Subscription string `json:"subscription,omitempty"`
@@ -65,6 +67,10 @@ func (p Plan) Changes() bool {
 func (p Plan) Title() string {
 	owner := p.Namespace + "/" + p.Package
 	switch {
+	case p.Verb != "" && p.Package == "":
+		return p.Verb
+	case p.Verb != "":
+		return strings.TrimSpace(p.Verb + " " + owner + " " + p.From)
 	case p.To == "":
 		return strings.TrimSpace("uninstall " + owner + " " + p.From)
 	case p.From == "":

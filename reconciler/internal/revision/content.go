@@ -128,12 +128,20 @@ func (s *Store) Migrate(ctx context.Context, r *Revision, objects []*unstructure
 	if err != nil {
 		return err
 	}
-	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, renderedAnnotation, pointer)
+	if err := s.annotate(ctx, r, renderedAnnotation, string(pointer)); err != nil {
+		return fmt.Errorf("cannot migrate revision %d of %s: %w", r.Number, r.Owner, err)
+	}
+	return nil
+}
+
+// annotate sets an annotation on the Secret of a revision's record.
+func (s *Store) annotate(ctx context.Context, r *Revision, key, value string) error {
+	patch := fmt.Appendf(nil, `{"metadata":{"annotations":{%q:%q}}}`, key, value)
 	secret := &corev1.Secret{}
 	secret.Namespace = kube.Namespace
 	secret.Name = r.Secret()
 	if err := s.client.Patch(ctx, secret, client.RawPatch(types.MergePatchType, patch)); err != nil {
-		return fmt.Errorf("cannot migrate revision %d of %s: %w", r.Number, r.Owner, err)
+		return err
 	}
 	s.Observe(secret)
 	return nil

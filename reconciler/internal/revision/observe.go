@@ -60,7 +60,7 @@ func (s *Store) Observe(secret *corev1.Secret) {
 			return
 		}
 		s.forgetUnreadable(secret.Name, "")
-		h.put(entry{r, secret.UID})
+		h.put(entry{r, secret.UID, copiedAt(r, secret)})
 	})
 }
 
@@ -72,7 +72,8 @@ func (h *history) put(e entry) {
 	case !found:
 		h.entries = slices.Insert(h.entries, i, e)
 	case h.entries[i].uid == e.uid && !e.HasObjects():
-		// This is a late event from before the revision's migration, or says nothing new.
+		// This is a late event from before the revision's migration, or says nothing new of its content.
+		h.entries[i].copiedAt = e.copiedAt
 	default:
 		h.entries[i] = e
 	}

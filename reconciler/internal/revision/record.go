@@ -2,6 +2,9 @@ package revision
 
 import (
 	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
@@ -16,6 +19,11 @@ type Record struct {
 	Deleted bool
 	// Unreadable lists the Secrets that could not be decoded.
 	Unreadable []Unreadable
+	// CopiedAt is when the latest revision's Secret was restored, until [Store.Confirm] is called. Otherwise it is zero.
+	CopiedAt time.Time
+
+	// uid is that of the latest revision's Secret.
+	uid types.UID
 }
 
 // Unreadable is the Secret of a revision that could not be decoded.

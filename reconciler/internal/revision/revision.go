@@ -16,6 +16,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
@@ -83,7 +84,21 @@ type Revision struct {
 	Approval     *corev1.ObjectReference `json:"installPlan,omitempty"`
 	ApprovedWith []install.Owner         `json:"approvedWith,omitempty"`
 
+	// Detached is set while the install is to be left running, whatever becomes of its request and its anchor.
+	Detached *Detachment `json:"detached,omitempty"`
+
 	install.Rollbacks
+}
+
+// A Detachment lasts until there is a new request.
+type Detachment struct {
+	// Requests are those that the install had. They no longer count.
+	Requests []types.UID `json:"requests,omitempty"`
+}
+
+// IsDetachedFrom reports whether a request no longer counts. Nothing is detached from a nil revision.
+func (r *Revision) IsDetachedFrom(request *install.Request) bool {
+	return r != nil && r.Detached != nil && slices.Contains(r.Detached.Requests, request.Object.UID)
 }
 
 // Rendered says where a revision's objects are stored.

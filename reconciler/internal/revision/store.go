@@ -47,7 +47,8 @@ type history struct {
 
 type entry struct {
 	*Revision
-	uid types.UID
+	uid      types.UID
+	copiedAt time.Time
 }
 
 type unreadable struct {
@@ -105,6 +106,8 @@ func (s *Store) Record(owner install.Owner) Record {
 		record.Deleted = h.deleted
 		for _, e := range h.entries {
 			record.Revisions = append(record.Revisions, e.Revision)
+			record.CopiedAt = e.copiedAt
+			record.uid = e.uid
 		}
 	}
 	// The prefix is a hash, which is worth saving when every owner is asked for.

@@ -1,0 +1,195 @@
+package reconciler
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"slices"
+
+	olmv1 "github.com/operator-framework/api/pkg/operators/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+	"github.com/chandler-dev/chandler/reconciler/internal/revision"
+	"github.com/chandler-dev/chandler/reconciler/internal/serviceca"
+)
+
+// backupFormat is the version of a backup. Every later release must go on reading the older ones.
+const backupFormat = 1
+
+const backupWarning = "This file holds private keys and credentials. Keep it as you would a Secret."
+
+// A backup is one JSON object, so that one which is cut short cannot be read.
+type backup struct {
+	Warning string `json:"warning"`
+	Format  int    `json:"chandlerBackup"`
+	// Objects are in the order to create them.
+	Objects []*unstructured.Unstructured `json:"objects"`
+}
+
+var (
+	namespaceKind     = corev1.SchemeGroupVersion.WithKind("Namespace")
+	secretKind        = corev1.SchemeGroupVersion.WithKind("Secret")
+	subscriptionKind  = v1alpha1.GroupVersion.WithKind("Subscription")
+	catalogSourceKind = v1alpha1.GroupVersion.WithKind("CatalogSource")
+)
+
+// Backup writes all that another cluster needs to take over the installs: their Subscriptions, groups, catalogs
+// and revisions, and the service CA. That includes private keys and credentials. The notes say what is left out.
+func (c *Cluster) Backup(ctx context.Context, w io.Writer) (notes []string, err error) {
+	// Subscriptions are read first, so that none names a revision that the backup lacks.
+	subscriptions, err := c.listWhole(ctx, subscriptionKind)
+	if err != nil {
+		return nil, err
+	}
+	planner, err := c.planner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	records, notes, err := recordsToBackUp(subscriptions, planner.Store)
+	if err != nil {
+		return nil, err
+	}
+	groups, err := c.listWhole(ctx, olmv1.GroupVersion.WithKind(olmv1.OperatorGroupKind))
+	if err != nil {
+		return nil, err
+	}
+	sources, err := c.listWhole(ctx, catalogSourceKind)
+	if err != nil {
+		return nil, err
+	}
+	tenants, err := olmv0.TenantRecords(ctx, c.cluster)
+	if err != nil {
+		return nil, err
+	}
+
+	requests := slices.Concat(groups, sources, subscriptions)
+	prerequisites, err := c.readWhole(ctx, slices.Concat(
+		namespacesOf(requests, planner.Store),
+		[]kube.Ref{serviceca.AuthoritySecret()},
+		tenants,
+		catalogPrerequisites(sources, planner.Site),
+		records,
+	))
+	if err != nil {
+		return nil, err
+	}
+
+	b := backup{Warning: backupWarning, Format: backupFormat}
+	for _, o := range slices.Concat(prerequisites, requests) {
+		b.Objects = append(b.Objects, portable(o))
+	}
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", " ")
+	return notes, encoder.Encode(b)
+}
+
+// recordsToBackUp names the Secrets of each install that has a Subscription. Nothing would apply any other's.
+func recordsToBackUp(
+	subscriptions []*unstructured.Unstructured, store *revision.Store,
+) (secrets []kube.Ref, notes []string, err error) {
+	subscribed := sets.New[install.Owner]()
+	for _, o := range subscriptions {
+		request := olmv0.RequestOf(kube.As[v1alpha1.Subscription](o))
+		if err := checkRecord(store, request); err != nil {
+			return nil, nil, err
+		}
+		subscribed.Insert(request.Owner)
+	}
+
+	for _, latest := range store.Sorted() {
+		if !subscribed.Has(latest.Owner) {
+			notes = append(notes, fmt.Sprintf("%s is left out, since it has no Subscription", latest.Owner))
+			continue
+		}
+		if latest.Inherited {
+			const format = "%s was taken over from OLM, so until its first upgrade, its record lacks any ConfigMap " +
+				"or other plain object of its bundle"
+			notes = append(notes, fmt.Sprintf(format, latest.Owner))
+		}
+		for _, r := range store.Record(latest.Owner).Revisions {
+			secrets = append(secrets, r.Secrets()...)
+		}
+	}
+	return secrets, notes, nil
+}
+
+// namespacesOf names those of some objects, and those that any install watches.
+func namespacesOf(objects []*unstructured.Unstructured, store *revision.Store) []kube.Ref {
+	names := sets.New[string]()
+	for _, o := range objects {
+		names.Insert(o.GetNamespace())
+	}
+	for _, r := range store.Installed() {
+		names.Insert(r.Settings.Targets...)
+	}
+	var refs []kube.Ref
+	for _, name := range sets.List(names) {
+		refs = append(refs, kube.NewRef(namespaceKind, "", name))
+	}
+	return refs
+}
+
+// catalogPrerequisites names what the catalogs cannot be read without.
+func catalogPrerequisites(sources []*unstructured.Unstructured, site install.Site) []kube.Ref {
+	refs := []kube.Ref{kube.NewRef(secretKind, kube.Namespace, site.PullSecret)}
+	for _, o := range sources {
+		source := kube.As[v1alpha1.CatalogSource](o)
+		for _, name := range append(source.Spec.Secrets, catalogsource.SecretOf(source.Spec)) {
+			refs = append(refs, kube.NewRef(secretKind, source.Namespace, name))
+		}
+	}
+	return slices.DeleteFunc(refs, func(ref kube.Ref) bool { return ref.Name == "" })
+}
+
+// listWhole lists a kind without its Go type, which may lack fields that people have set.
+func (c *Cluster) listWhole(ctx context.Context, kind schema.GroupVersionKind) ([]*unstructured.Unstructured, error) {
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	if err := c.cluster.List(ctx, list); err != nil {
+		return nil, fmt.Errorf("cannot list the %ss: %w", kind.Kind, err)
+	}
+	var objects []*unstructured.Unstructured
+	for i := range list.Items {
+		objects = append(objects, &list.Items[i])
+	}
+	return objects, nil
+}
+
+// readWhole reads each of some objects once, and passes over those that do not exist.
+func (c *Cluster) readWhole(ctx context.Context, refs []kube.Ref) ([]*unstructured.Unstructured, error) {
+	var objects []*unstructured.Unstructured
+	seen := sets.New[kube.Ref]()
+	for _, ref := range refs {
+		if seen.Has(ref) {
+			continue
+		}
+		seen.Insert(ref)
+		o, err := kube.Get(ctx, c.cluster, ref)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", ref, err)
+		}
+		if o != nil {
+			objects = append(objects, o)
+		}
+	}
+	return objects, nil
+}
+
+// portable drops from an object what means nothing in another cluster.
+func portable(o *unstructured.Unstructured) *unstructured.Unstructured {
+	bare := kube.RefOf(o).Object()
+	bare.SetLabels(o.GetLabels())
+	bare.SetAnnotations(o.GetAnnotations())
+	o.Object["metadata"] = bare.Object["metadata"]
+	delete(o.Object, "status")
+	return o
+}

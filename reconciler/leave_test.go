@@ -1,0 +1,147 @@
+package reconciler_test
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/chandler-dev/chandler/internal/testing/clustertest"
+	"github.com/chandler-dev/chandler/reconciler"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+)
+
+const (
+	guard        = "validatingadmissionpolicy/" + olmv0.GuardName
+	detachedMark = `{.metadata.annotations.chandler\.dev/detached}`
+	ownerKinds   = "{.metadata.ownerReferences[*].kind}"
+)
+
+// ownController returns a tenant that has a whole cluster, and its controller, to itself.
+func ownController(t *testing.T, namespace string) *tenant {
+	cluster, _ := clustertest.Start(t)
+	cluster.ReportRollouts()
+	cluster.AnswerWebhooks()
+	return &tenant{Cluster: cluster.In(namespace), stopController: cluster.RunController(reconciler.Options{}, nil)}
+}
+
+func (t *tenant) restartController() {
+	t.stopController()
+	t.stopController = t.RunController(reconciler.Options{}, nil)
+}
+
+// awaitGuarded waits until the API server refuses to delete just these of Chandler's own objects.
+func (t *tenant) awaitGuarded(want string) {
+	t.Helper()
+	const crdVersion = "apiextensions.k8s.io/v1"
+	candidates := []*unstructured.Unstructured{
+		kube.Ref{APIVersion: crdVersion, Kind: kube.CRD, Name: "clusterserviceversions.operators.coreos.com"}.Object(),
+		kube.Ref{APIVersion: "v1", Kind: "Namespace", Name: "olm"}.Object(),
+		kube.Ref{APIVersion: "v1", Kind: "Namespace", Name: "operators"}.Object(),
+	}
+	t.Eventually(func() error {
+		var refused []string
+		for _, o := range candidates {
+			if olmv0.IsGuarded(t.Client.Delete(t.Context(), o, client.DryRunAll)) {
+				refused = append(refused, strings.TrimSuffix(o.GetName(), ".operators.coreos.com"))
+			}
+		}
+		if got := strings.Join(refused, " "); got != want {
+			return fmt.Errorf("the guard has %q, want %q", got, want)
+		}
+		return nil
+	})
+}
+
+func TestDetaching(t *testing.T) {
+	t.Parallel()
+	tenant := ownController(t, "operators")
+	base := operator{Package: "base", Version: "1.0.0"}
+	first := operator{Package: "free", Version: "1.0.0", Files: needing("base", ">=1.0.0")}
+	tenant.publish(base, first)
+	tenant.subscribe("free", "deletionPolicy: Delete")
+	tenant.AwaitReady("free", "1.0.0")
+	tenant.awaitGuarded("clusterserviceversions olm operators")
+	const identity = "{.metadata.uid} {.spec.template}"
+	before := tenant.Get("deployment/free", identity)
+
+	// A dependency that is detached still counts, and gets no new Subscription.
+	detachment, err := tenant.commands().PlanDetach(t.Context(), "operators", "base")
+	tenant.Check(err)
+	tenant.Check(detachment.Run(t.Context(), quietly))
+	tenant.Expect("deployment/base", detachedMark+ownerKinds, "^base.v1.0.0$")
+	tenant.Patch("deployment/base", `{"spec": {"replicas": 3}}`)
+	tenant.restartController()
+	tenant.subscribe("free", "deletionPolicy: Delete, channel: stable")
+	tenant.AwaitReady("free", "1.0.0")
+	tenant.Expect("subscriptions/", names, "^free$")
+
+	// Any new Subscription takes it back.
+	tenant.subscribe("base", "")
+	tenant.AwaitReady("base", "1.0.0")
+	tenant.Await("deployment/base", detachedMark+ownerKinds, "^ClusterServiceVersion$")
+	tenant.Expect("clusterserviceversion/base.v1.0.0", "{.metadata.finalizers}", "^$")
+
+	detachment, err = tenant.commands().PlanDetachAll(t.Context())
+	tenant.Check(err)
+	tenant.Check(detachment.Run(t.Context(), quietly))
+	tenant.Expect("subscriptions/", names, "^$")
+	expect(t, detachment.Subscriptions[1].Spec.StartingCSV, "^free.v1.0.0$")
+	tenant.awaitGuarded("operators")
+
+	// This is what removing Chandler and installing it again comes to.
+	tenant.stopController()
+	for name := range strings.FieldsSeq(tenant.Get("olm/secrets/?chandler.dev/stores", names)) {
+		tenant.Delete("olm/secret/" + name)
+	}
+	for _, name := range []string{"base", "free"} {
+		tenant.Patch("clusterserviceversion/"+name+".v1.0.0", `{"metadata": {"finalizers": null}}`)
+		tenant.Delete("clusterserviceversion/" + name + ".v1.0.0")
+	}
+	second := next(first, "2.0.0")
+	tenant.publish(base, first, second)
+	tenant.restartController()
+
+	tenant.subscribe("free", "")
+	tenant.Await("subscription/free", ready, "^False Blocked operators/free was left running as free.v1.0.0; [^;]*$")
+	tenant.subscribe("free", "startingCSV: free.v1.0.0, version: 1.0.0")
+	tenant.AwaitReady("free", "1.0.0")
+	tenant.Expect("deployment/free", detachedMark+ownerKinds, "^ClusterServiceVersion$")
+	if after := tenant.Get("deployment/free", identity); after != before {
+		t.Errorf("the Deployment went from %s to %s", before, after)
+	}
+
+	tenant.Check(tenant.uninstall("free", reconciler.Removal{Dependencies: true}))
+	tenant.AwaitGone(guard)
+}
+
+func TestRemovingTheCRDUninstallsNothing(t *testing.T) {
+	t.Parallel()
+	tenant := ownController(t, "shop")
+	tenant.install(operator{Package: "staying", Version: "1.0.0"}, "deletionPolicy: Delete")
+	tenant.awaitGuarded("clusterserviceversions olm")
+	tenant.Delete(guard)
+	tenant.awaitGuarded("")
+
+	tenant.Delete("customresourcedefinition/subscriptions.operators.coreos.com")
+	tenant.AwaitGone("customresourcedefinition/subscriptions.operators.coreos.com")
+	var crds strings.Builder
+	tenant.Check(reconciler.WriteManifests(&crds, reconciler.Installation{}))
+	before := tenant.UID("deployment/staying")
+	tenant.Apply(crds.String())
+
+	// Once it is ready again, the controller has been through all that went before.
+	tenant.Eventually(func() error {
+		if tenant.Get("subscriptions/", names) == clustertest.Absent {
+			return errors.New("the CRD is not served yet")
+		}
+		return nil
+	})
+	tenant.subscribe("staying", "")
+	tenant.AwaitReady("staying", "1.0.0")
+	tenant.Expect("deployment/staying", "{.metadata.uid}", "^"+before+"$")
+}

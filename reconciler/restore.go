@@ -1,0 +1,117 @@
+package reconciler
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/plan"
+	"github.com/chandler-dev/chandler/reconciler/internal/revision"
+	"github.com/chandler-dev/chandler/reconciler/internal/serviceca"
+)
+
+// PlanRestore plans to create what [Cluster.Backup] has written, and to wait until the controller has installed it.
+// Nothing that exists is changed, so a restore that was cut short can be run again.
+func (c *Cluster) PlanRestore(ctx context.Context, data []byte) (*Proposal, error) {
+	b, err := parseBackup(data)
+	if err != nil {
+		return nil, err
+	}
+	if served, _, err := c.cluster.Scope(subscriptionKind); err == nil && !served {
+		return nil, errNoChandler
+	}
+	if err := checkControllerIsCurrent(c.fetcher.Site); err != nil {
+		return nil, err
+	}
+
+	p := Plan{Verb: "restore", Reason: "the controller then installs each Subscription as its last revision has it"}
+	var missing []*unstructured.Unstructured
+	for _, o := range b.Objects {
+		live, err := kube.Get(ctx, c.cluster, kube.RefOf(o))
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", kube.RefOf(o), err)
+		}
+		if live == nil {
+			missing = append(missing, o)
+		}
+		addRestoreStep(&p, o, live)
+	}
+
+	run := func(ctx context.Context, progress func(subscription, message string)) error {
+		for _, o := range missing {
+			if err := c.cluster.Create(ctx, o.DeepCopy()); client.IgnoreAlreadyExists(err) != nil {
+				return fmt.Errorf("cannot create %s: %w", kube.RefOf(o), err)
+			}
+		}
+		return c.awaitRestored(ctx, b.Objects, progress)
+	}
+	return &Proposal{Preview: Preview{Plans: []Plan{p}}, run: run}, nil
+}
+
+func parseBackup(data []byte) (backup, error) {
+	var b backup
+	err := json.Unmarshal(data, &b)
+	// A later format need not fit this type, so its number is looked at before the error.
+	if b.Format > backupFormat {
+		const format = "the backup has format %d, and this Chandler reads up to %d; use a later one"
+		return backup{}, fmt.Errorf(format, b.Format, backupFormat)
+	}
+	if err != nil {
+		return backup{}, fmt.Errorf("the backup is damaged or cut short (%w); use another", err)
+	}
+	if b.Format == 0 {
+		return backup{}, errors.New("it is no backup; make one with chandler state backup")
+	}
+	for _, o := range b.Objects {
+		if o == nil || o.GetName() == "" {
+			return backup{}, errors.New("the backup is damaged, since one of its objects has no name; use another")
+		}
+	}
+	return b, nil
+}
+
+// addRestoreStep plans for one object of a backup. live is nil if the cluster lacks it.
+func addRestoreStep(p *Plan, saved, live *unstructured.Unstructured) {
+	step := Step{Action: plan.Unchanged, Ref: kube.RefOf(saved)}
+	isSame := func(field string) bool { return equality.Semantic.DeepEqual(saved.Object[field], live.Object[field]) }
+	switch {
+	case live == nil:
+		step.Action = plan.Create
+	case isSame("spec") && isSame("data") && isSame("binaryData"):
+	case saved.GetLabels()[revision.RoleLabel] == revision.RoleRecord:
+		p.Blockers = append(p.Blockers, fmt.Sprintf("%s is another revision than the backup's, so its package "+
+			"has a history of its own here; uninstall that first", step.Ref))
+	case step.Ref == serviceca.AuthoritySecret():
+		step.Cautions = []string{"this cluster has another service CA, which stays; clients must trust that one"}
+	default:
+		step.Cautions = []string{"it differs from the backup's, and stays as it is"}
+	}
+	p.Steps = append(p.Steps, step)
+}
+
+func (c *Cluster) awaitRestored(
+	ctx context.Context, objects []*unstructured.Unstructured, progress func(subscription, message string),
+) error {
+	for _, o := range objects {
+		if o.GroupVersionKind() != subscriptionKind {
+			continue
+		}
+		key := client.ObjectKeyFromObject(o)
+		if kube.As[v1alpha1.Subscription](o).Spec.Paused {
+			progress(key.String(), "it is paused, so nothing is installed until you unset spec.paused")
+			continue
+		}
+		f := follower{Cluster: c, key: key, leavesApproval: true, progress: progress}
+		if err := f.awaitReady(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}

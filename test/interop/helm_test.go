@@ -1,0 +1,53 @@
+//go:build interop
+
+package interop
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/chandler-dev/chandler/internal/must"
+	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
+	"github.com/chandler-dev/chandler/internal/testing/clustertest"
+	"github.com/chandler-dev/chandler/internal/testing/controlplane"
+	"github.com/chandler-dev/chandler/test/internal/fixture"
+)
+
+func TestHelmInstallsTheChart(t *testing.T) {
+	t.Parallel()
+	plane := must.Get(controlplane.Start(os.Stderr))
+	t.Cleanup(func() { must.Do(plane.Stop()) })
+	c := clustertest.Connect(t, plane.Config)
+	helm := func(args ...string) string {
+		stdout, _ := fixture.Run(t, "helm", append(args, "--kubeconfig", plane.Kubeconfig, "-n", "olm")...)
+		return stdout
+	}
+
+	dir := catalogtest.Files{"cosign.pub": "a key"}.Write(t, t.TempDir())
+	chart := filepath.Join(dir, "chart")
+	write := []string{
+		"manifests", "--image", "registry.example/chandler:1", "--chart", chart,
+		// Helm would take this for a template, if it were in one.
+		"--env", "NO_PROXY={{ fail }}",
+		"--", "--public-key", filepath.Join(dir, "cosign.pub"),
+	}
+	chandler(t, write...)
+	expect(t, refused(t, write...), "is not empty")
+	helm("lint", chart, "--strict")
+	expect(t, helm("template", chart, "--set", "monitoring=true"), "kind: ServiceMonitor", "kind: PrometheusRule")
+
+	const container = "{.spec.replicas}{range .spec.template.spec.containers[0]} {.image} {.args[-3:]} {.env[*].value}{end}"
+	helm("install", "chandler", chart, "--create-namespace")
+	c.Expect("olm/deployment/chandler", container,
+		`^2 registry.example/chandler:1 \S+ --public-key /etc/chandler/public-key {{ fail }}$`)
+	c.Expect("olm/secret/chandler-files", "{.data.public-key}", "^YSBrZXk=$")
+
+	helm("upgrade", "chandler", chart, "--set", "image=registry.example/chandler:2,replicas=1,extraArgs={--use-http}")
+	c.Expect("olm/deployment/chandler", container, `^1 registry.example/chandler:2 .* --use-http `)
+
+	helm("uninstall", "chandler")
+	c.AwaitGone("olm/deployment/chandler")
+	c.Expect("namespace/operators", "{.status.phase}", "^Active$")
+	c.Expect("customresourcedefinitions/", "{.items[*].spec.names.kind}", "ClusterServiceVersion.* Subscription")
+}
