@@ -124,6 +124,8 @@ linters:
           files:
             - "**/reconciler/internal/kube/**"
             - "**/reconciler/internal/install/**"
+            - "**/reconciler/internal/query/**"
+            - "**/reconciler/internal/relay/**"
             - "!$test"
           list-mode: lax
           allow:
@@ -212,6 +214,8 @@ linters:
             - github.com/chandler-dev/chandler/reconciler/internal/fetch
             - github.com/chandler-dev/chandler/reconciler/internal/health
             - github.com/chandler-dev/chandler/reconciler/internal/watch
+            - github.com/chandler-dev/chandler/reconciler/internal/query
+            - github.com/chandler-dev/chandler/reconciler/internal/relay
             - github.com/chandler-dev/chandler/reconciler/api
           deny:
             - {pkg: github.com/chandler-dev/chandler/reconciler, desc: these stand apart from the installs}

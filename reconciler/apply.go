@@ -15,37 +15,63 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 )
 
 const progressInterval = 200 * time.Millisecond
 
-// applyOrder has Subscriptions last, so that none is resolved without its group or its catalog.
-var applyOrder = []string{"Namespace", olmv1.OperatorGroupKind, olm.CatalogSourceKind, olm.SubscriptionKind}
+const applyManager = "chandler-apply"
 
-// Apply applies the files, and waits until their Subscriptions are ready or ctx is
-// done. It approves a waiting plan only if the preview showed that very one.
+// Apply applies the files, and waits until their Subscriptions are ready or ctx is done. It approves a waiting
+// plan only if the preview showed that very one. It stores each local catalog that has no CatalogSource.
 func (c *Cluster) Apply(
 	ctx context.Context, declared *Declared, shown Preview, progress func(subscription, message string),
 ) error {
-	for _, kind := range applyOrder {
-		for _, o := range declared.objects {
-			if o.GetKind() != kind {
-				continue
-			}
-			_, err := kube.Apply(ctx, c.cluster, o, "chandler-apply")
-			if meta.IsNoMatchError(err) {
-				return errNoChandler
-			}
-			if err != nil {
-				return fmt.Errorf("%s: %w", kube.RefOf(o), err)
-			}
-		}
+	if err := c.write(ctx, declared); meta.IsNoMatchError(err) {
+		return errNoChandler
+	} else if err != nil {
+		return err
 	}
 	for i := range declared.Subscriptions {
 		key := client.ObjectKeyFromObject(&declared.Subscriptions[i])
 		f := follower{Cluster: c, key: key, shown: shown, progress: progress}
+		f.leaving = shown.upgradeOf(olmv0.OwnerOf(&declared.Subscriptions[i]))
 		if err := f.awaitReady(ctx); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+// write applies the files, with the Subscriptions last, so that none is resolved without its group or its catalog.
+func (c *Cluster) write(ctx context.Context, declared *Declared) error {
+	catalogs, err := c.catalogsToStore(ctx, declared)
+	if err != nil {
+		return err
+	}
+	for _, kind := range []string{"Namespace", olmv1.OperatorGroupKind, olm.CatalogSourceKind} {
+		if err := c.writeKind(ctx, declared, kind); err != nil {
+			return err
+		}
+	}
+	for _, stored := range catalogs {
+		if err := stored.Write(ctx, c.cluster, applyManager); err != nil {
+			return err
+		}
+		if err := c.awaitRead(ctx, stored); err != nil {
+			return err
+		}
+	}
+	return c.writeKind(ctx, declared, olm.SubscriptionKind)
+}
+
+func (c *Cluster) writeKind(ctx context.Context, declared *Declared, kind string) error {
+	for _, o := range declared.objects {
+		if o.GetKind() != kind {
+			continue
+		}
+		if _, err := kube.Apply(ctx, c.cluster, o, applyManager); err != nil {
+			return fmt.Errorf("%s: %w", kube.RefOf(o), err)
 		}
 	}
 	return nil
@@ -57,6 +83,8 @@ type follower struct {
 	key client.ObjectKey
 	// shown has the plans that it may approve.
 	shown Preview
+	// leaving is a version that it is about to leave, or empty.
+	leaving string
 	// leavesApproval makes a plan that waits for approval the end of the wait, where nothing else is unready.
 	leavesApproval bool
 	// revision is the oldest that counts.
@@ -108,5 +136,8 @@ func (f *follower) isReady(ctx context.Context) (bool, error) {
 	}
 	// A plan that has just been approved is still to be carried out.
 	isPending := meta.IsStatusConditionTrue(sub.Status.Conditions, v1alpha1.InstallPlanPending)
-	return ready.Status == metav1.ConditionTrue && !isPending, nil
+	// An upgrade that only a new catalog brings leaves the spec as it was, so the status may be from before that.
+	isHeld := sub.Status.NextUpgradeTime != nil || meta.IsStatusConditionTrue(sub.Status.Conditions, v1alpha1.UpgradeHeld)
+	isStale := f.leaving != "" && sub.Status.Versions.Installed == f.leaving && !isHeld
+	return ready.Status == metav1.ConditionTrue && !isPending && !isStale, nil
 }

@@ -45,6 +45,9 @@ var (
 // Backup writes all that another cluster needs to take over the installs: their Subscriptions, groups, catalogs
 // and revisions, and the service CA. That includes private keys and credentials. The notes say what is left out.
 func (c *Cluster) Backup(ctx context.Context, w io.Writer) (notes []string, err error) {
+	if c.isTenant {
+		return nil, errNeedsAdministrator
+	}
 	// Subscriptions are read first, so that none names a revision that the backup lacks.
 	subscriptions, err := c.listWhole(ctx, subscriptionKind)
 	if err != nil {
@@ -143,7 +146,8 @@ func catalogPrerequisites(sources []*unstructured.Unstructured, site install.Sit
 	refs := []kube.Ref{kube.NewRef(secretKind, kube.Namespace, site.PullSecret)}
 	for _, o := range sources {
 		source := kube.As[v1alpha1.CatalogSource](o)
-		for _, name := range append(source.Spec.Secrets, catalogsource.SecretOf(source.Spec)) {
+		connection := catalogsource.SecretOf(source.Spec)
+		for _, name := range slices.Concat(source.Spec.Secrets, source.Spec.StoredIn, []string{connection}) {
 			refs = append(refs, kube.NewRef(secretKind, source.Namespace, name))
 		}
 	}

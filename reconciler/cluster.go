@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,11 +22,14 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
-// A Cluster is a short-lived view of one cluster, for a command. It needs an administrator's rights.
+// A Cluster is a short-lived view of one cluster, for a command. Without an administrator's
+// rights it can plan, apply, approve and report, by asking the controller.
 type Cluster struct {
 	cluster *kube.Connection
 	fetcher fetch.Fetcher
 	options ClusterOptions
+	// isTenant is set for a user who may not read the controller's Secrets.
+	isTenant bool
 }
 
 // ClusterOptions says how a [Cluster] reads catalogs.
@@ -33,8 +37,9 @@ type ClusterOptions struct {
 	Registry
 	// Catalogs stand in for the CatalogSources of their names.
 	Catalogs map[string]*catalogclient.Client
-	// Open reaches any other CatalogSource, as a rule with [catalogclient.Dial]. Its image has
-	// been rewritten for the controller's mirrors. If Open is nil, those are left out.
+	// Open reaches any other CatalogSource that the controller cannot be asked for, as a rule with
+	// [catalogclient.Dial]. Its image has been rewritten for the controller's mirrors.
+	// If Open is nil, all but Catalogs are left out.
 	Open func(context.Context, v1alpha1.CatalogSourceSpec) (*catalogclient.Client, error)
 	// Diffs adds field-level diffs to plans.
 	Diffs bool
@@ -51,16 +56,31 @@ func Connect(ctx context.Context, config *rest.Config, options ClusterOptions) (
 		return nil, err
 	}
 	site, err := readSite(ctx, cluster)
-	if err != nil {
+	isTenant := apierrors.IsForbidden(err)
+	if err != nil && !isTenant {
 		return nil, err
 	}
 	fetcher := fetch.Fetcher{Secrets: cluster, Registry: images, Site: site}
-	return &Cluster{cluster: cluster, fetcher: fetcher, options: options}, nil
+	return &Cluster{cluster: cluster, fetcher: fetcher, options: options, isTenant: isTenant}, nil
+}
+
+// IsTenant reports whether the user lacks an administrator's rights.
+func (c *Cluster) IsTenant() bool { return c.isTenant }
+
+// allSubscriptions returns those of every namespace, for a command that only an administrator can run.
+func (c *Cluster) allSubscriptions(ctx context.Context) ([]v1alpha1.Subscription, error) {
+	if c.isTenant {
+		return nil, errNeedsAdministrator
+	}
+	return olmv0.ListSubscriptions(ctx, c.cluster)
 }
 
 // planner returns one that has the revisions as they are now. It is called after Subscriptions
 // are read, so that no status names a revision that the store has yet to see.
 func (c *Cluster) planner(ctx context.Context) (change.Planner, error) {
+	if c.isTenant {
+		return change.Planner{}, errNeedsAdministrator
+	}
 	store := revision.NewStore(c.cluster, func(install.Owner) {})
 	if err := store.Load(ctx); err != nil {
 		return change.Planner{}, err

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
@@ -27,6 +28,10 @@ type Declared struct {
 	csvs   []olm.ClusterServiceVersion
 	// objects is everything to apply, as it was written.
 	objects []*unstructured.Unstructured
+	// local has, by name, the catalogs that come with the files.
+	local map[string]*client.Client
+	// isTenants is set if the files are a tenant's, who is not told of other namespaces' takeovers.
+	isTenants bool
 }
 
 // Read adds a file of Subscriptions, CatalogSources, OperatorGroups, Namespaces and

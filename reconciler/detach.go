@@ -79,7 +79,7 @@ func (c *Cluster) PlanDetachAll(ctx context.Context) (*Detachment, error) {
 }
 
 func (c *Cluster) newDetacher(ctx context.Context) (*detacher, error) {
-	subscriptions, err := olmv0.ListSubscriptions(ctx, c.cluster)
+	subscriptions, err := c.allSubscriptions(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
+	"github.com/chandler-dev/chandler/reconciler/internal/query"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 	"github.com/chandler-dev/chandler/reconciler/internal/watch"
 )
@@ -79,6 +80,7 @@ func (e *engine) Start(ctx context.Context) error {
 			group.Go(func() error { return run(ctx) })
 		}
 		group.Go(func() error { return p.guardDue.Run(ctx, 1, &olmv0.Guard{Cluster: e.cluster, Store: p.store}) })
+		group.Go(func() error { return e.answerQueries(ctx, p) })
 		return exportMetrics(ctx, p.api, p.catalogs)
 	})
 	return group.Wait()
@@ -169,6 +171,13 @@ func (e *engine) startingSteps(p *parts) []func(context.Context) error {
 		p.catalogs.Watch,
 		p.installer.Watch,
 	}
+}
+
+// answerQueries never fails, since installs go on without it.
+func (e *engine) answerQueries(ctx context.Context, p *parts) error {
+	a := answerer{parts: p, commands: &Cluster{cluster: e.cluster, fetcher: e.fetcher}}
+	retryUntilDone(ctx, query.Answerer{Cluster: e.cluster, Cache: p.informers, Answer: a.answer}.Run)
+	return nil
 }
 
 func (e *engine) retireOLM(ctx context.Context) error {

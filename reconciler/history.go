@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/chandler-dev/chandler/reconciler/internal/query"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
@@ -27,6 +28,14 @@ type Revision struct {
 // History returns the revisions that are kept of a Subscription, oldest first.
 // One that cannot be read is left out, and [Cluster.Status] tells of it.
 func (c *Cluster) History(ctx context.Context, namespace, name string) ([]Revision, error) {
+	if c.isTenant {
+		sub, err := c.find(ctx, namespace, name)
+		if err != nil {
+			return nil, err
+		}
+		q := query.Question{Method: askHistory, Request: []byte(sub.Spec.Package)}
+		return ask[[]Revision](ctx, c, namespace, q, slowPatience)
+	}
 	found, err := c.findInstall(ctx, namespace, name)
 	if err != nil {
 		return nil, err

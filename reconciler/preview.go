@@ -45,13 +45,30 @@ func (p Preview) covers(owner install.Owner) bool {
 	})
 }
 
-// Plan writes nothing. Of an upgrade of several hops it plans the next.
+// upgradeOf returns the version that an install is upgraded from. It is empty if that is not planned.
+func (p Preview) upgradeOf(owner install.Owner) string {
+	for _, plan := range p.Plans {
+		if plan.Namespace == owner.Namespace && plan.Package == owner.Package && plan.From != plan.To {
+			return plan.From
+		}
+	}
+	return ""
+}
+
+// Plan changes nothing. Of an upgrade of several hops it plans the next.
 func (c *Cluster) Plan(ctx context.Context, declared *Declared) (Preview, error) {
+	if c.isTenant {
+		return c.askForPlan(ctx, declared)
+	}
 	catalogs, err := c.readCatalogs(ctx, declared)
 	if err != nil {
 		return Preview{}, err
 	}
-	return c.preview(ctx, declared, catalogs, c.options.Diffs)
+	preview, err := c.preview(ctx, declared, catalogs, c.options.Diffs)
+	if err != nil {
+		return Preview{}, err
+	}
+	return preview, c.noteStored(ctx, declared, preview)
 }
 
 // A previewer is one preview being made.
@@ -90,8 +107,10 @@ func (c *Cluster) preview(
 	}
 
 	p := &previewer{Cluster: c, planner: planner, snapshot: snapshot, preview: Preview{Plans: []Plan{}}}
-	if err := p.addTakeovers(ctx, decisions); err != nil {
-		return Preview{}, err
+	if !declared.isTenants {
+		if err := p.addTakeovers(ctx, decisions); err != nil {
+			return Preview{}, err
+		}
 	}
 	for _, decision := range decisions {
 		if !declared.has(decision.Request.Name()) {

@@ -20,6 +20,9 @@ import (
 // PlanRestore plans to create what [Cluster.Backup] has written, and to wait until the controller has installed it.
 // Nothing that exists is changed, so a restore that was cut short can be run again.
 func (c *Cluster) PlanRestore(ctx context.Context, data []byte) (*Proposal, error) {
+	if c.isTenant {
+		return nil, errNeedsAdministrator
+	}
 	b, err := parseBackup(data)
 	if err != nil {
 		return nil, err

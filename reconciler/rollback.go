@@ -22,7 +22,7 @@ func (c *Cluster) PlanRollback(ctx context.Context, namespace, name string, numb
 	if err != nil {
 		return nil, err
 	}
-	subscriptions, err := olmv0.ListSubscriptions(ctx, c.cluster)
+	subscriptions, err := c.allSubscriptions(ctx)
 	if err != nil {
 		return nil, err
 	}

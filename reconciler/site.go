@@ -56,6 +56,7 @@ func newFetcher(ctx context.Context, c client.Reader, options Options) (fetch.Fe
 		RequireGroup: options.RequireOperatorGroup,
 
 		RevisionFormat: revision.Format,
+		AnswersQueries: true,
 	}
 	return fetch.Fetcher{Secrets: c, Registry: images, Site: site}, nil
 }

@@ -29,7 +29,7 @@ type State struct {
 
 // State gathers it.
 func (c *Cluster) State(ctx context.Context) (State, error) {
-	subscriptions, err := olmv0.ListSubscriptions(ctx, c.cluster)
+	subscriptions, err := c.allSubscriptions(ctx)
 	if err != nil {
 		return State{}, err
 	}
@@ -57,7 +57,7 @@ func (c *Cluster) State(ctx context.Context) (State, error) {
 		sub.Spec.Patches = nil
 		sub.ObjectMeta = withoutAnnotations(sub.ObjectMeta)
 		state.Subscriptions = append(state.Subscriptions, sub)
-		state.Statuses = append(state.Statuses, statusOf(&sub, sources, planner.Store))
+		state.Statuses = append(state.Statuses, statusOf(&sub, sources, planner.Store.Record(olmv0.OwnerOf(&sub))))
 	}
 	for _, r := range planner.Store.Sorted() {
 		state.Revisions = append(state.Revisions, historyOf(planner.Store.Record(r.Owner))...)

@@ -52,6 +52,15 @@ func (c *Cluster) Status(ctx context.Context, namespace, name string) ([]Status,
 	if err != nil {
 		return nil, err
 	}
+	statuses := []Status{}
+	if c.isTenant {
+		// The Subscription's own status has all that matters.
+		for i := range subscriptions {
+			statuses = append(statuses, statusOf(&subscriptions[i], nil, revision.Record{}))
+		}
+		return statuses, nil
+	}
+
 	sources, err := c.listCatalogSources(ctx)
 	if err != nil {
 		return nil, err
@@ -60,9 +69,9 @@ func (c *Cluster) Status(ctx context.Context, namespace, name string) ([]Status,
 	if err != nil {
 		return nil, err
 	}
-	statuses := []Status{}
 	for i := range subscriptions {
-		statuses = append(statuses, statusOf(&subscriptions[i], sources, planner.Store))
+		sub := &subscriptions[i]
+		statuses = append(statuses, statusOf(sub, sources, planner.Store.Record(olmv0.OwnerOf(sub))))
 	}
 	return statuses, nil
 }
@@ -102,7 +111,7 @@ func (c conditions) unready(reasons ...install.Reason) string {
 	return c.when(v1alpha1.Ready, metav1.ConditionFalse)
 }
 
-func statusOf(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource, store *revision.Store) Status {
+func statusOf(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource, record revision.Record) Status {
 	c := conditions(sub.Status.Conditions)
 	isObserved := sub.Status.ObservedGeneration == sub.Generation
 	status := fieldsOf(sub, isObserved)
@@ -120,7 +129,7 @@ func statusOf(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource, stor
 		c.raised(v1alpha1.Deprecated),
 		c.when(v1alpha1.NodesAvailable, metav1.ConditionFalse),
 	)
-	notes = append(notes, gapsInHistory(store.Record(olmv0.OwnerOf(sub)))...)
+	notes = append(notes, gapsInHistory(record)...)
 	status.Notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 
 	switch {

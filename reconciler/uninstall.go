@@ -35,7 +35,7 @@ type uninstaller struct {
 
 // PlanUninstall plans the removal of a Subscription, and of what its revision lists.
 func (c *Cluster) PlanUninstall(ctx context.Context, namespace, name string, removal Removal) (*Proposal, error) {
-	subscriptions, err := olmv0.ListSubscriptions(ctx, c.cluster)
+	subscriptions, err := c.allSubscriptions(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -17,7 +17,7 @@ func planCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plan -f FILE [--catalog NAME=SOURCE]...",
 		Short: "Show what applying some Subscriptions would change",
-		Long: `Show what applying some Subscriptions would change. It writes nothing, and with
+		Long: `Show what applying some Subscriptions would change. It changes nothing, and with
 --catalog it works before Chandler is installed.`,
 		Args: cobra.NoArgs,
 	}

@@ -147,8 +147,8 @@ func rootCommand() *cobra.Command {
 	)
 	addGroup(root, "Manage a cluster",
 		manifestsCommand(), controllerCommand(),
-		planCommand(), applyCommand(), approveCommand(), importCommand(), rollbackCommand(),
-		uninstallCommand(), detachCommand(),
+		installCommand(), planCommand(), applyCommand(), approveCommand(), importCommand(),
+		rollbackCommand(), uninstallCommand(), detachCommand(),
 		statusCommand(), outdatedCommand(), historyCommand(), stateCommand(),
 	)
 	root.AddCommand(versionCommand())

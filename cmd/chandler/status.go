@@ -52,7 +52,9 @@ func (s *session) printStatuses(statuses []reconciler.Status, allStages bool) {
 	if len(statuses) == 0 {
 		fmt.Fprintln(w, noSubscriptionsIn(s.namespace))
 	}
-	fmt.Fprintln(w, "service CA:", s.serviceCAState())
+	if !s.IsTenant() {
+		fmt.Fprintln(w, "service CA:", s.serviceCAState())
+	}
 }
 
 // printStatus shows only the stages that are blocked, unless allStages is set.

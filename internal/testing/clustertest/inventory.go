@@ -21,7 +21,7 @@ type state struct{ uid, content string }
 
 // bookkeeping is what Kubernetes keeps for itself as other objects come and go.
 var bookkeeping = []string{
-	"Event", "Lease", "IPAddress", "ComponentStatus", "Endpoints", "EndpointSlice", "APIService",
+	"Event", "Lease", "IPAddress", "ComponentStatus", "Endpoints", "EndpointSlice", "APIService", "Query",
 }
 
 // Inventory lists all that the API server has, but for some kinds, and the certificates that the service CA issues.

@@ -34,7 +34,12 @@ type CatalogSourceSpec struct {
 	DisplayName    string             `json:"displayName,omitempty"`
 	Publisher      string             `json:"publisher,omitempty"`
 	Connection     *Connection        `json:"connection,omitempty"`
+	// StoredIn names the Secrets whose data, joined, is the content of a source of [SourceTypeStored].
+	StoredIn []string `json:"storedIn,omitempty"`
 }
+
+// SourceTypeStored is that of a catalog which Chandler's commands have stored in the cluster.
+const SourceTypeStored olm.SourceType = "stored"
 
 // A Connection says how to connect to a CatalogSource's address.
 type Connection struct {

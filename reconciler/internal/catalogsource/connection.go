@@ -36,7 +36,7 @@ type credentials struct {
 	hash string
 }
 
-// A connectionError says why the Secret of a connection cannot be used.
+// A connectionError says why the Secrets that a source is read with cannot be used.
 type connectionError struct{ error }
 
 // SecretOf returns the name of the Secret that a CatalogSource's address is dialled with, if it has one.

@@ -28,14 +28,18 @@ type followTarget struct {
 	publisher   string
 }
 
-// follow keeps a source's snapshot and PackageManifests current, unless that is being done already.
-func (s *Sources) follow(src *source, cs *v1alpha1.CatalogSource, server endpoint, access credentials) error {
-	target := followTarget{
+func targetOf(cs *v1alpha1.CatalogSource, server endpoint, access credentials) followTarget {
+	return followTarget{
 		endpoint:    server,
 		credentials: access.hash,
 		displayName: cs.Spec.DisplayName,
 		publisher:   cs.Spec.Publisher,
 	}
+}
+
+// follow keeps a source's snapshot and PackageManifests current, unless that is being done already.
+func (s *Sources) follow(src *source, cs *v1alpha1.CatalogSource, server endpoint, access credentials) error {
+	target := targetOf(cs, server, access)
 	if src.follower.isRunning(target) {
 		return nil
 	}
@@ -48,6 +52,13 @@ func (s *Sources) follow(src *source, cs *v1alpha1.CatalogSource, server endpoin
 	if err != nil {
 		return err
 	}
+	s.startFollowing(src, cs, target, client)
+	return nil
+}
+
+func (s *Sources) startFollowing(
+	src *source, cs *v1alpha1.CatalogSource, target followTarget, client *catalogclient.Client,
+) {
 	ctx := src.follower.restart(s.lifetime, target)
 	s.update(src.name, func() { src.observed.client = client })
 
@@ -55,9 +66,8 @@ func (s *Sources) follow(src *source, cs *v1alpha1.CatalogSource, server endpoin
 	s.running.Go(func() { packages.run(ctx) })
 	s.running.Go(func() {
 		defer client.Close()
-		s.keepReading(ctx, src, client, server.interval, packages)
+		s.keepReading(ctx, src, client, target.interval, packages)
 	})
-	return nil
 }
 
 func (s *Sources) keepReading(

@@ -98,6 +98,8 @@ func (s *Sources) serve(ctx context.Context, src *source, seen observed, image s
 		src.stop()
 		src.pod.unready = ""
 		return nil
+	case IsStored(cs.Spec):
+		return s.serveStored(ctx, src, cs)
 	case cs.Spec.Address != "":
 		return s.serveAddress(ctx, src, cs)
 	default:
@@ -112,12 +114,16 @@ func (s *Sources) serveAddress(ctx context.Context, src *source, cs *v1alpha1.Ca
 	}
 	access, err := readCredentials(ctx, s.options.Cluster, cs)
 	if err != nil {
-		// It is never dialled without them. The last good snapshot stays in use.
-		src.follower.stop()
-		s.storeRead(ctx, src, catalogclient.Update{Err: err})
-		return err
+		return s.cannotConnect(ctx, src, err)
 	}
 	return s.follow(src, cs, endpoint{address: cs.Spec.Address, interval: readInterval(cs)}, access)
+}
+
+// cannotConnect stops reading a source, and returns the cause. Its last good snapshot stays in use.
+func (s *Sources) cannotConnect(ctx context.Context, src *source, cause error) error {
+	src.follower.stop()
+	s.storeRead(ctx, src, catalogclient.Update{Err: cause})
+	return cause
 }
 
 // serveImage polls the registry, and not the pod. The pod is read again when another takes its place.

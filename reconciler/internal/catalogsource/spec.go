@@ -23,6 +23,9 @@ const extractContentAdvice = "grpcPodConfig.extractContent is not supported, so 
 
 // validate says why Chandler cannot read a CatalogSource at all.
 func validate(cs *v1alpha1.CatalogSource) error {
+	if IsStored(cs.Spec) {
+		return nil
+	}
 	if cs.Spec.SourceType != olm.SourceTypeGrpc {
 		return fmt.Errorf(
 			"the sourceType %q is not supported; build its content into an image with chandler build, and use grpc",

@@ -76,7 +76,7 @@ func setStatus(cs *v1alpha1.CatalogSource, o outcome, keyID string) {
 
 // whyUnready gives the first thing that keeps a catalog's latest content from being read, if anything does.
 func (o outcome) whyUnready() (reason, message string) {
-	hasImage := o.object.Spec.Address == ""
+	hasImage := o.object.Spec.Address == "" && !IsStored(o.object.Spec)
 	switch {
 	case errors.As(o.err, &connectionError{}):
 		return "Unreachable", o.err.Error()

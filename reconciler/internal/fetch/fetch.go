@@ -42,7 +42,7 @@ func (f Fetcher) manifests(
 ) ([]catalog.Manifest, error) {
 	b := content.Bundle
 	// Asking the catalog first would tie a bundle that has an image to a server that may be down.
-	if b.Image != "" {
+	if b.Image != "" && !source.Relayed {
 		var manifests []catalog.Manifest
 		image := f.Site.Mirrors.Rewrite(b.Image)
 		read := func(images *registry.Client) (err error) {

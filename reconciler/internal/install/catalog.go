@@ -19,6 +19,8 @@ type Catalog struct {
 	// Secrets, in the catalog's namespace, hold credentials for its bundles' images.
 	Secrets []string
 	Client  *client.Client
+	// Relayed is set if the client asks the controller, which then also pulls the bundles' images.
+	Relayed bool
 	// Snapshot is the last good one, or nil. Err says why the latest read failed.
 	Snapshot *client.Snapshot
 	Err      error

@@ -22,6 +22,8 @@ type Site struct {
 	PullSecret string `json:"pullSecret,omitempty"`
 	// RevisionFormat is the latest that the controller reads. The first release, which reads 1, does not say.
 	RevisionFormat int `json:"revisionFormat,omitempty"`
+	// AnswersQueries is set by a controller that the commands can ask.
+	AnswersQueries bool `json:"answersQueries,omitempty"`
 	// RequireGroup stops all change in a namespace that has no group, unless that is an administrators' one.
 	RequireGroup bool `json:"requireGroup,omitempty"`
 }

@@ -47,6 +47,7 @@ func Controller(settings Settings) []runtime.Object {
 		controllerPolicy(d),
 		catalogPolicy(),
 	}
+	objects = append(objects, tenantRoles()...)
 	if len(settings.Files) > 0 {
 		objects = append(objects, mountFiles(d, settings.Files))
 	}

@@ -34,6 +34,7 @@ func CRDs() []runtime.Object {
 		crds.OperatorGroup(),
 		crds.OperatorCondition(),
 		packageManifest(),
+		queryCRD(),
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: kube.Namespace, Labels: warnUnlessRestricted}},
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: kube.OperatorsNamespace, Labels: named}},
 	}
@@ -46,7 +47,10 @@ func catalogSource() *apiextensionsv1.CustomResourceDefinition {
 	connection := objectField("How to connect to the address.", fields{
 		"secretName": stringField("A Secret in this namespace, with any of ca.crt, tls.crt, tls.key and token."),
 	}, "secretName")
-	addFields(version.Schema.OpenAPIV3Schema, []string{"spec"}, fields{"connection": connection})
+	addFields(version.Schema.OpenAPIV3Schema, []string{"spec"}, fields{
+		"connection": connection,
+		"storedIn":   listField("For the sourceType stored, the Secrets that hold the content.", stringField("")),
+	})
 
 	addFields(version.Schema.OpenAPIV3Schema, []string{"status"}, fields{
 		"lastChangeTime":     timeField("When the content last changed."),

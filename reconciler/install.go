@@ -1,0 +1,246 @@
+package reconciler
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/blang/semver/v4"
+	"sigs.k8s.io/yaml"
+
+	"github.com/chandler-dev/chandler/catalog"
+	catalogclient "github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/internal/spelling"
+	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+	"github.com/chandler-dev/chandler/reconciler/internal/relay"
+)
+
+// An Install asks for one package, with no file to write.
+type Install struct {
+	Namespace string
+	// Either Package names one in the cluster's catalogs, or Source holds just one.
+	Package string
+	Source  *catalogclient.Client
+	// Version and Channel are as in a Subscription. If one is empty, an existing Subscription keeps its own.
+	Version, Channel string
+}
+
+// PlanInstall returns the Subscription for an install, and what [Cluster.Apply] would do with it.
+func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, Preview, error) {
+	var local *catalog.Package
+	if wanted.Source != nil {
+		var err error
+		local, err = onlyPackage(ctx, wanted.Source)
+		if err != nil {
+			return nil, Preview{}, err
+		}
+		wanted.Package = local.Name
+	}
+	sub, err := c.subscriptionToEdit(ctx, wanted)
+	if err != nil {
+		return nil, Preview{}, err
+	}
+
+	declared := &Declared{}
+	if local != nil {
+		err = c.useLocal(ctx, &sub, local, declared)
+	} else if sub.Spec.Source == "" {
+		err = c.chooseCatalog(ctx, &sub)
+	}
+	if err != nil {
+		return nil, Preview{}, err
+	}
+	sub.Spec.Version = cmp.Or(wanted.Version, sub.Spec.Version)
+	sub.Spec.Channel = cmp.Or(wanted.Channel, sub.Spec.Channel)
+	sub.Status = v1alpha1.SubscriptionStatus{}
+
+	if err := c.declare(ctx, declared, sub); err != nil {
+		return nil, Preview{}, err
+	}
+	preview, err := c.Plan(ctx, declared)
+	return declared, preview, err
+}
+
+func onlyPackage(ctx context.Context, source *catalogclient.Client) (*catalog.Package, error) {
+	whole, err := source.Catalog(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if len(whole.Packages) != 1 {
+		const format = "the source has %d packages; name one bundle, or use chandler apply --catalog NAME=SOURCE"
+		return nil, fmt.Errorf(format, len(whole.Packages))
+	}
+	return whole.Packages[0], nil
+}
+
+// subscriptionToEdit returns the spec and the status of the one that a namespace has for the package, or a new one.
+func (c *Cluster) subscriptionToEdit(ctx context.Context, wanted Install) (v1alpha1.Subscription, error) {
+	subscriptions, err := c.selectSubscriptions(ctx, wanted.Namespace, "")
+	if err != nil {
+		return v1alpha1.Subscription{}, err
+	}
+	sub := newSubscription(wanted.Namespace, wanted.Package)
+	sub.Spec.Package = wanted.Package
+	if existing := subscriptionsOf(subscriptions, olmv0.OwnerOf(&sub)); len(existing) > 0 {
+		sub.Name = existing[0].Name
+		sub.Labels = existing[0].Labels
+		sub.Annotations = existing[0].Annotations
+		sub.Spec = existing[0].Spec
+		sub.Status = existing[0].Status
+		return sub, nil
+	}
+	if slices.ContainsFunc(subscriptions, func(other v1alpha1.Subscription) bool { return other.Name == sub.Name }) {
+		const format = "the Subscription %s is for another package; write one with another name, and use chandler apply"
+		return v1alpha1.Subscription{}, fmt.Errorf(format, olmv0.NameOf(&sub))
+	}
+	return sub, nil
+}
+
+// chooseCatalog gives a Subscription the catalog of highest priority that has its package.
+func (c *Cluster) chooseCatalog(ctx context.Context, sub *v1alpha1.Subscription) error {
+	from := sub.Namespace
+	if missing, err := c.lacksNamespace(ctx, from); err != nil {
+		return err
+	} else if missing {
+		from = kube.Namespace
+	}
+	catalogs, err := c.Catalogs(ctx, from)
+	if err != nil {
+		return err
+	}
+
+	var others []string
+	for _, candidate := range catalogs {
+		snapshot, err := candidate.Client.Snapshot(ctx)
+		if err != nil {
+			// To pass over it could give a package of the same name from somebody else.
+			return fmt.Errorf("%w; to use another catalog, write a Subscription, and use chandler apply", err)
+		}
+		if snapshot.Catalog.Package(sub.Spec.Package) != nil {
+			sub.Spec.Source = candidate.Name.Name
+			sub.Spec.SourceNamespace = candidate.Name.Namespace
+			return nil
+		}
+		others = append(others, snapshot.Catalog.PackageNames()...)
+	}
+	if len(catalogs) == 0 {
+		return errors.New("the cluster has no catalog; add a CatalogSource, or name a bundle's directory, as ./bundle")
+	}
+	hint := cmp.Or(spelling.Hint(sub.Spec.Package, others), "; chandler search lists them")
+	return fmt.Errorf("none of the cluster's catalogs has the package %q%s", sub.Spec.Package, hint)
+}
+
+// useLocal points a Subscription at a catalog of its own, which is stored as it is applied.
+func (c *Cluster) useLocal(ctx context.Context, sub *v1alpha1.Subscription, p *catalog.Package, d *Declared) error {
+	name := "local-" + strings.ToLower(p.Name)
+	if err := c.checkNotRewritten(ctx, sub, name, p); err != nil {
+		return err
+	}
+	if err := leadFromInstalled(p, sub.Status); err != nil {
+		return err
+	}
+	// These were about the versions of another source.
+	sub.Spec.Channel = ""
+	sub.Spec.StartingCSV = ""
+	sub.Spec.Version = ""
+	sub.Spec.Source = name
+	sub.Spec.SourceNamespace = sub.Namespace
+
+	server, err := relay.Dial(name, relay.Serve(relay.InMemory(catalog.New([]*catalog.Package{p}))))
+	if err != nil {
+		return err
+	}
+	d.local = map[string]*catalogclient.Client{name: server}
+	return nil
+}
+
+// checkNotRewritten fails if the version that runs has been given other content, which would not be installed.
+func (c *Cluster) checkNotRewritten(
+	ctx context.Context, sub *v1alpha1.Subscription, catalogName string, p *catalog.Package,
+) error {
+	var source v1alpha1.CatalogSource
+	err := c.cluster.Get(ctx, kube.NewRef(catalogSourceKind, sub.Namespace, catalogName).Key(), &source)
+	if kube.IsAbsent(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if !catalogsource.IsStored(source.Spec) {
+		return fmt.Errorf("the CatalogSource %s is in the way; rename or delete it", olmv0.NameOf(&source))
+	}
+
+	given := p.Head()
+	if given.Name != sub.Status.InstalledCSV || given.Image != "" {
+		return nil
+	}
+	planner, err := c.planner(ctx)
+	if err != nil {
+		return err
+	}
+	r := planner.Store.Latest(olmv0.OwnerOf(sub))
+	if r == nil || r.Inherited {
+		return nil
+	}
+	running, err := planner.Store.Bundle(ctx, r)
+	if err != nil {
+		return err
+	}
+	if !slices.EqualFunc(running.Manifests, given.Manifests, func(a, b catalog.Manifest) bool { return a.Sum == b.Sum }) {
+		return fmt.Errorf("%s is installed with other content; give this bundle a higher version and a new name, "+
+			"or uninstall that first", given.Name)
+	}
+	return nil
+}
+
+// leadFromInstalled gives a package's head an edge from what runs, unless the package has a way there.
+func leadFromInstalled(p *catalog.Package, status v1alpha1.SubscriptionStatus) error {
+	head := p.Head()
+	version, err := semver.Parse(status.Versions.Installed)
+	if err != nil || head.Name == status.InstalledCSV {
+		return nil
+	}
+	if head.Version.LT(version) {
+		return fmt.Errorf("%s is installed, and nothing is downgraded; use chandler rollback, or uninstall it first",
+			status.InstalledCSV)
+	}
+	for _, channel := range p.Channels {
+		leads := func(entry catalog.Entry) bool { return entry.Supersedes(status.InstalledCSV, version) }
+		i := slices.IndexFunc(channel.Entries, func(entry catalog.Entry) bool { return entry.Name == head.Name })
+		if i >= 0 && !slices.ContainsFunc(channel.Entries, leads) {
+			channel.Entries[i].Skips = append(channel.Entries[i].Skips, status.InstalledCSV)
+		}
+	}
+	return nil
+}
+
+// declare adds a Subscription to some files, after its namespace if the cluster lacks that.
+func (c *Cluster) declare(ctx context.Context, declared *Declared, sub v1alpha1.Subscription) error {
+	missing, err := c.lacksNamespace(ctx, sub.Namespace)
+	if err != nil {
+		return err
+	}
+	if missing {
+		declared.objects = append(declared.objects, kube.NewRef(namespaceKind, "", sub.Namespace).Object())
+	}
+	text, err := yaml.Marshal(sub)
+	if err != nil {
+		return err
+	}
+	return declared.Read(sub.Name, text, sub.Namespace).Err()
+}
+
+// lacksNamespace says no for a tenant, who may neither read nor create one.
+func (c *Cluster) lacksNamespace(ctx context.Context, name string) (bool, error) {
+	if c.isTenant {
+		return false, nil
+	}
+	namespace, err := kube.GetMetadata(ctx, c.cluster, kube.NewRef(namespaceKind, "", name))
+	return namespace == nil && err == nil, err
+}
