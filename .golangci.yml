@@ -126,6 +126,7 @@ linters:
             - "**/reconciler/internal/install/**"
             - "**/reconciler/internal/query/**"
             - "**/reconciler/internal/relay/**"
+            - "**/reconciler/internal/rights/**"
             - "!$test"
           list-mode: lax
           allow:
@@ -157,6 +158,7 @@ linters:
             - github.com/chandler-dev/chandler/reconciler/internal/kube
             - github.com/chandler-dev/chandler/reconciler/internal/install
             - github.com/chandler-dev/chandler/reconciler/internal/revision
+            - github.com/chandler-dev/chandler/reconciler/internal/rights
           deny:
             - {pkg: github.com/chandler-dev/chandler/reconciler, desc: deciding and planning read only the record}
         engine-changes:

@@ -74,13 +74,9 @@ func (c *Cluster) askForPlan(ctx context.Context, declared *Declared) (Preview, 
 		return Preview{}, errors.New("only an administrator may plan with an OperatorGroup, a CatalogSource or a " +
 			"local catalog; give only Subscriptions")
 	}
-	namespaces := sets.New[string]()
-	for _, sub := range declared.Subscriptions {
-		namespaces.Insert(sub.Namespace)
-	}
 
 	whole := Preview{Plans: []Plan{}}
-	for _, namespace := range sets.List(namespaces) {
+	for _, namespace := range sets.List(namespacesIn(declared)) {
 		isElsewhere := func(sub v1alpha1.Subscription) bool { return sub.Namespace != namespace }
 		request, err := json.Marshal(planRequest{
 			Subscriptions: slices.DeleteFunc(slices.Clone(declared.Subscriptions), isElsewhere),

@@ -26,6 +26,7 @@ func TestInPlaceOfOLM(t *testing.T) {
 		"stray":      {leaveAStrayCSV, liftsTheFinalizer},
 		"own-ca":     {leaveAnOperatorWithItsOwnCA, leavesTheOperatorsCAAlone},
 		"guarded":    {leaveAnOperatorWithWebhooks, handsOverWebhooksWithNoGap},
+		"copied":     {leaveASubscriptionToACopy, takesOverNoCopy},
 		"lookalike":  {leaveALookalike, startsBesideTheLookalike},
 		"lodger":     {leaveATenantsOperator, waitsForTheTenantsRights},
 		"labels":     {after: setsOLMsLabels},
@@ -170,6 +171,21 @@ func leavesTheOperatorsCAAlone(t *tenant) {
 		t.Fatal("the CRD has lost the operator's new CA")
 	}
 	t.Expect(rotatingCRD, `{.metadata.annotations.example\.com/ca}`, "^second$")
+}
+
+func leaveASubscriptionToACopy(t *tenant) {
+	t.leaveInstalled(operator{Package: "echoed", Version: "1.0.0"})
+	t.Patch("clusterserviceversion/echoed.v1.0.0", `{"metadata": {"labels": {"olm.copiedFrom": "elsewhere"}}}`)
+
+	_, preview := t.plan("")
+	if planned := fmt.Sprint(clustertest.Planned(preview)); strings.Contains(planned, "Deployment copied/echoed") {
+		t.Errorf("the copy is taken over: %s", planned)
+	}
+}
+
+func takesOverNoCopy(t *tenant) {
+	t.Await("subscription/echoed", ready, "^False ResolutionFailed")
+	t.Expect("deployments/", names, "^$")
 }
 
 func leaveALookalike(t *tenant) {

@@ -99,6 +99,34 @@ func TestMovingFromOLM(t *testing.T) {
 	tenant.Expect("configmap/settings", "{.metadata.ownerReferences[*].name}", "^legacy.v1.0.0$")
 }
 
+// Going back to OLM leaves revisions behind, which must not be applied over what OLM has done since.
+func TestMovingFromOLMASecondTime(t *testing.T) {
+	t.Parallel()
+	tenant := ownController(t, "shop")
+	first := operator{Package: "shuttle", Version: "1.0.0", Files: shipping(configMap("settings", "shipped"))}
+	second := next(first, "2.0.0")
+	tenant.install(first, "")
+	tenant.stopController()
+
+	tenant.publish(first, second)
+	tenant.leaveCSV(second)
+	tenant.Delete("clusterserviceversion/shuttle.v1.0.0")
+	tenant.Patch("deployment/shuttle",
+		`{"spec": {"template": {"spec": {"containers": [{"name": "manager", "image": "registry.example/shuttle:2.0.0"}]}}}}`)
+	tenant.Patch("subscription/shuttle", `{"status": {"installedCSV": "shuttle.v2.0.0", "revision": null,
+  "healthyRevision": null, "observedGeneration": null, "installedPackage": null, "conditions": null}}`)
+	images := tenant.WatchImages()
+
+	tenant.restartController()
+	tenant.AwaitReady("shuttle", "2.0.0")
+	tenant.restartController()
+	tenant.publish(first, second, next(second, "3.0.0"))
+	tenant.AwaitReady("shuttle", "3.0.0")
+	tenant.awaitImages(images, "shuttle", "2.0.0", "3.0.0")
+	expect(t, tenant.fullHistory("shuttle")[1].Reason, "taken over from OLM")
+	tenant.Expect("configmap/settings", "{.metadata.ownerReferences[*].name}", "^shuttle.v3.0.0$")
+}
+
 func TestPlanBeforeChandlerIsInstalled(t *testing.T) {
 	t.Parallel()
 	plane, err := controlplane.Start(os.Stderr)

@@ -97,7 +97,7 @@ func (c *Cluster) preview(
 		return Preview{}, err
 	}
 	snapshot := &decide.Snapshot{Site: planner.Site, Catalogs: catalogs, Facts: facts, Now: time.Now()}
-	if err := snapshot.ReadRequests(ctx, view, planner.Store); err != nil {
+	if err := snapshot.ReadRequests(ctx, view); err != nil {
 		return Preview{}, err
 	}
 	snapshot.ReadRecords(planner.Store)

@@ -138,6 +138,9 @@ func protectsStoredObjects(t *tenant) {
 	t.publish(first, second, third)
 	t.AwaitReady("strict", "3.0.0")
 	t.Expect(definition, "{.status.storedVersions[*]}", "^v2$")
+	proposal, err := t.commands().PlanRollback(t.Context(), t.Namespace, "strict", 0)
+	t.Check(err)
+	expect(t, inFull(proposal.Preview), "does not serve v1, which this version")
 }
 
 func skipsAKindThatIsRemoved(t *tenant) {

@@ -21,19 +21,30 @@ const maxPageSize = 500
 type browseFlags struct {
 	*sourceFlags
 	source string
+	// session is for when there is none, and the cluster's are looked at.
+	session *session
+	// everyCatalog has all of those looked at, and not only the first that has an answer.
+	everyCatalog bool
 }
+
+// A browser asks one catalog something.
+type browser = func(catalogv1.CatalogServiceClient) error
 
 // addBrowseFlags also writes the command's long help.
 func addBrowseFlags(command *cobra.Command) *browseFlags {
-	f := &browseFlags{sourceFlags: addSourceFlags(command)}
+	f := &browseFlags{sourceFlags: addSourceFlags(command), session: newSession(command)}
 	command.Flags().StringVar(&f.source, "catalog", cmp.Or(os.Getenv("CHANDLER_CATALOG"), "catalog.db"),
 		"look at this `SOURCE`; the default comes from $CHANDLER_CATALOG")
-	command.Long = command.Short + ".\n\n" + sourceHelp
+	command.Long = command.Short +
+		".\nWith no --catalog and no catalog.db here, it reads the cluster's catalogs.\n\n" + sourceHelp
 	return f
 }
 
 // browse runs work on the catalog's API. A server that lacks that API, such as opm's, is copied first.
-func (f *browseFlags) browse(command *cobra.Command, work func(catalogv1.CatalogServiceClient) error) error {
+func (f *browseFlags) browse(command *cobra.Command, work browser) error {
+	if f.usesCluster(command) {
+		return f.browseCluster(work)
+	}
 	server, err := f.dial(command, f.source)
 	if err != nil {
 		return err

@@ -143,10 +143,10 @@ func rootCommand() *cobra.Command {
 	)
 	addGroup(root, "Use a catalog",
 		serveCommand(), probeCommand(),
-		searchCommand(), showCommand(), graphCommand(), resolveCommand(),
+		searchCommand(), showCommand(), graphCommand(), resolveCommand(), exportCommand(),
 	)
 	addGroup(root, "Manage a cluster",
-		manifestsCommand(), controllerCommand(),
+		manifestsCommand(), controllerCommand(), rbacCommand(),
 		installCommand(), planCommand(), applyCommand(), approveCommand(), importCommand(),
 		rollbackCommand(), uninstallCommand(), detachCommand(),
 		statusCommand(), outdatedCommand(), historyCommand(), stateCommand(),

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/chandler-dev/chandler/internal/describe"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
@@ -16,6 +17,7 @@ func searchCommand() *cobra.Command {
 		Example: "  chandler search postgres --catalog catalog.db",
 	}
 	flags := addBrowseFlags(command)
+	flags.everyCatalog = true
 	format := addOutputFlag(command, "text", "json")
 	api := command.Flags().String("api", "", "only those that provide this Kind, group, or group/version/Kind")
 	category := command.Flags().String("category", "", "only those in this category")
@@ -26,27 +28,42 @@ func searchCommand() *cobra.Command {
 		if !known {
 			return usagef("--kind takes operator, runtime-class or scheduler")
 		}
-		request := &catalogv1.ListPackagesRequest{
-			Query:    strings.Join(words, " "),
-			Api:      *api,
-			Category: *category,
-			Kind:     kind,
-			PageSize: maxPageSize,
-		}
 
-		return flags.browse(command, func(service catalogv1.CatalogServiceClient) error {
-			found, err := listAllPages(command.Context(), service, request)
+		found := &catalogv1.ListPackagesResponse{}
+		err := flags.browse(command, func(service catalogv1.CatalogServiceClient) error {
+			more, err := listAllPages(command.Context(), service, &catalogv1.ListPackagesRequest{
+				Query:    strings.Join(words, " "),
+				Api:      *api,
+				Category: *category,
+				Kind:     kind,
+				PageSize: maxPageSize,
+			})
 			if err != nil {
 				return err
 			}
-			if format.name == "json" {
-				return printMessage(command.OutOrStdout(), found)
-			}
-			printSearchResults(command, found)
+			addResults(found, more)
 			return nil
 		})
+		if err != nil {
+			return err
+		}
+		if format.name == "json" {
+			return printMessage(command.OutOrStdout(), found)
+		}
+		printSearchResults(command, found)
+		return nil
 	}
 	return command
+}
+
+// addResults joins those of another catalog.
+func addResults(found, more *catalogv1.ListPackagesResponse) {
+	total := found.GetTotalSize() + more.GetTotalSize()
+	proto.Merge(found, more)
+	found.TotalSize = total
+	if total > 0 {
+		found.SuggestedQuery = ""
+	}
 }
 
 func printSearchResults(command *cobra.Command, found *catalogv1.ListPackagesResponse) {

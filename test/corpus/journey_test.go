@@ -36,6 +36,8 @@ type journey struct {
 	// approved is the last InstallPlan, and plans are what it held.
 	approved types.UID
 	plans    []reconciler.Plan
+	// due is the revision that those lead to, until it has been checked.
+	due int64
 }
 
 // travel returns a journey's outcome. A promise that is broken on the way fails the test.
@@ -72,7 +74,7 @@ func (c cluster) travel(p *catalog.Package) string {
 
 // upgrade takes every hop to the head. If the package sticks, it returns where and why.
 func (j *journey) upgrade() string {
-	for j.status().InstalledCSV != j.pkg.Head().Name {
+	for j.status().InstalledCSV != j.pkg.Head().Name || j.due != 0 {
 		from := j.status().InstalledCSV
 		if cause := j.hop(); cause != "" {
 			return fmt.Sprintf("it sticks at %s: %s", from, cause)
@@ -111,26 +113,31 @@ func (j *journey) status() v1alpha1.SubscriptionStatus {
 }
 
 // hop approves the next plan, and checks that it does what it said. If the package sticks, it returns why.
+// A plan that is blocked after its approval stays approved, so a later call may find it carried out.
 func (j *journey) hop() string {
+	isDone := func(status v1alpha1.SubscriptionStatus) bool { return j.due != 0 && status.HealthyRevision >= j.due }
 	hasNewPlan := func(status v1alpha1.SubscriptionStatus) bool {
 		isPending := meta.IsStatusConditionTrue(status.Conditions, v1alpha1.InstallPlanPending)
-		return isPending && status.InstallPlanRef.UID != j.approved
+		isOfLaterHop := j.due != 0 && status.Revision >= j.due
+		return isPending && status.InstallPlanRef.UID != j.approved && !isOfLaterHop
 	}
-	status, cause := j.awaitStatus(hasNewPlan)
-	if cause != "" {
-		return cause
+	for {
+		status, cause := j.awaitStatus(func(now v1alpha1.SubscriptionStatus) bool { return isDone(now) || hasNewPlan(now) })
+		if cause != "" {
+			return cause
+		}
+		if isDone(status) {
+			break
+		}
+		waiting := must.Get(j.commands().Waiting(j.Context(), j.Namespace, j.pkg.Name))
+		j.Check(waiting.Approve(j.Context()))
+		j.approved = status.InstallPlanRef.UID
+		j.plans = waiting.Plans
+		j.due = status.Revision + 1
 	}
 
-	waiting := must.Get(j.commands().Waiting(j.Context(), j.Namespace, j.pkg.Name))
-	j.Check(waiting.Approve(j.Context()))
-	j.approved = status.InstallPlanRef.UID
-	j.plans = waiting.Plans
-
-	isDone := func(now v1alpha1.SubscriptionStatus) bool { return now.HealthyRevision > status.Revision }
-	if _, cause := j.awaitStatus(isDone); cause != "" {
-		return cause
-	}
-	j.seen = j.expectChanges(j.seen, reconciler.Preview{Plans: waiting.Plans})
+	j.due = 0
+	j.seen = j.expectChanges(j.seen, reconciler.Preview{Plans: j.plans})
 	j.expectResources()
 	return ""
 }
@@ -226,6 +233,7 @@ func (j *journey) clear() {
 		j.uninstall(j.pkg.Name, reconciler.Removal{Dependencies: true})
 	}
 	j.resources = nil
+	j.due = 0
 
 	var definitions []string
 	for _, change := range j.pristine.Changes(j.inventory()) {

@@ -75,9 +75,10 @@ func (j *journey) deleteResources() {
 		live, err := j.readResource(c, made)
 		j.Check(err)
 		j.Check(c.Delete(j.Context(), live))
+		// A new inventory could come too late, since the plan may go ahead at once.
+		delete(j.seen, inventoryName(made))
 	}
 	j.resources = nil
-	j.seen = j.inventory()
 	// By now the controller tries a blocked plan only seldom. Any edit wakes it.
 	j.Patch("subscription/"+j.pkg.Name, `{"metadata": {"annotations": {"example.com/resources": "deleted"}}}`)
 }

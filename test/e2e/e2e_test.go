@@ -28,6 +28,8 @@ func TestOnRealPods(t *testing.T) {
 	c.installChandler(fixture.Chandler(t), c.mirror+"/chandler")
 	// It goes before the rest, since it installs the same packages as they do.
 	t.Run("manual", c.followTheManual)
+	// Nothing else could run while Chandler is removed.
+	t.Run("leaving", func(t *testing.T) { c.forTest(t, "operators").run(leavesAndComesBack) })
 
 	for name, scenario := range map[string]func(cluster){
 		"operators": appliesTheUsualFirstSteps,
@@ -35,6 +37,8 @@ func TestOnRealPods(t *testing.T) {
 		"platform":  runsUnderCrunAndItsScheduler,
 		"probes":    servesAsARestrictedPod,
 		"reported":  survivesTheReportedFaults,
+		"patched":   keepsPatchesAndEdits,
+		"laptop":    worksWithOnlyTheAPIServer,
 		"commands":  importsRollsBackAndUninstalls,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -62,5 +66,5 @@ func (c cluster) followTheManual(t *testing.T) {
 		"chandler plan", "chandler plan --use-http",
 		"chandler apply", "chandler apply --use-http",
 	)
-	fixture.FollowManual(t, adapt, "docs/subscriptions.md", "docs/operating.md", "docs/service-ca.md")
+	fixture.FollowManual(t, adapt, "docs/subscriptions.md", "docs/operating.md", "docs/leaving.md", "docs/service-ca.md")
 }

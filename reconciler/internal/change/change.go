@@ -53,6 +53,7 @@ func newRevision(owner install.Owner, previous *revision.Revision, reason string
 		next.Avoid = previous.Avoid
 		next.AvoidedFor = previous.AvoidedFor
 		next.Patched = previous.Patched
+		next.TakenOver = previous.TakenOver
 	}
 	return next
 }
@@ -174,18 +175,22 @@ func renderInput(r *revision.Revision, b *catalog.Bundle) render.Input {
 
 // render returns an [install.BlockedError] for a fault of the bundle, and any other error as it is.
 func (p Planner) render(input render.Input) (render.Rendered, error) {
+	return renderFor(p.Site, p.Cluster.Scope, input)
+}
+
+func renderFor(site install.Site, kinds KindScope, input render.Input) (render.Rendered, error) {
 	var errCluster error
 	cluster := render.Cluster{
 		Allowed: bundle.Kinds(),
 		Scope: func(gvk schema.GroupVersionKind) (served, namespaced bool, err error) {
-			served, namespaced, err = p.Cluster.Scope(gvk)
+			served, namespaced, err = kinds(gvk)
 			if err != nil {
 				errCluster = fmt.Errorf("cannot look up the kind %s: %w", gvk.Kind, err)
 			}
 			return served, namespaced, err
 		},
 	}
-	for _, kind := range p.Site.AllowedKinds {
+	for _, kind := range site.AllowedKinds {
 		cluster.Allowed = append(cluster.Allowed, schema.ParseGroupKind(kind))
 	}
 

@@ -115,12 +115,11 @@ func (p Planner) newBundle(
 	if previous.ID() != change.Revision {
 		return nil, revision.ErrSuperseded
 	}
-	allNamespaces := choice.AllNamespaces && install.Supports(asDeclared(b), catalog.AllNamespaces)
 
 	next := newRevision(change.Owner(), previous, choice.Reason)
 	next.Catalog = choice.Catalog
 	next.Channel = choice.Channel
-	next.Settings = p.settings(change.Basis, cluster, b, allNamespaces)
+	next.Settings = p.settings(change.Basis, cluster, b, watchesAllNamespaces(change, b))
 	next.Avoid = slices.DeleteFunc(slices.Clone(next.Avoid), func(name string) bool { return name == b.Name })
 	next.Intermediate = len(choice.Path) > 1
 
@@ -135,6 +134,11 @@ func (p Planner) newBundle(
 	// A hold keeps a request back, but a dependency has none.
 	prepared.Blockers = append(prepared.Blockers, checkScope(change.Scope)...)
 	return prepared, nil
+}
+
+// watchesAllNamespaces says what a change's bundle does where it has no group. b has its manifests.
+func watchesAllNamespaces(change install.Change, b *catalog.Bundle) bool {
+	return change.Choice.AllNamespaces && install.Supports(asDeclared(b), catalog.AllNamespaces)
 }
 
 // dependencies returns the revisions that a change is applied after. Each of them is older than

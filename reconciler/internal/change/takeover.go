@@ -12,11 +12,13 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
-// Takeover prepares the first revision of an install that its decision says is inherited.
+// Takeover prepares a revision for an install that its decision says is inherited.
 // b is the bundle as it was read from the cluster, since its catalog may have dropped it long ago.
 func (p Planner) Takeover(ctx context.Context, decision *install.Decision, b *catalog.Bundle) (*Prepared, error) {
 	request := decision.Request
-	next := newRevision(request.Owner, nil, "it is taken over from OLM")
+	// Any revisions are from before OLM had it back. They are history, and say nothing of what runs.
+	next := newRevision(request.Owner, p.Store.Latest(request.Owner), "it is taken over from OLM")
+	next.TakenOver = decision.Inherited.Tended
 	next.Catalog = request.Catalog
 	next.Channel = request.Channel
 	next.Settings = p.settings(decision.Basis, decision.Cluster, b, decision.Inherited.AllNamespaces)

@@ -113,6 +113,7 @@ func (a *answer) decisionFor(request *install.Request, asked resolver.Subscripti
 		Hold:      asked.Hold,
 		Sightings: a.sightings(request),
 		Inherited: a.inherited(request),
+		Unread:    a.Unread[request.Name()],
 		Catalog:   catalogHealth(a.Catalog(request.Catalog)),
 		Cluster:   a.clusterFacts(a.Installed[request.Owner]),
 	}

@@ -49,7 +49,7 @@ func newFixture(t *testing.T) *fixture {
 		Catalogs:  []install.Catalog{source},
 		Facts:     &decide.Facts{},
 		Scopes:    map[string]install.Scope{},
-		Inherited: map[resolver.Name]*resolver.Installed{},
+		Inherited: map[resolver.Name]*install.Inherited{},
 		Installed: map[install.Owner]*revision.Revision{},
 		Damaged:   map[install.Owner]string{},
 	}}
@@ -129,7 +129,9 @@ func TestHoldsStopAnUpgrade(t *testing.T) {
 		},
 		"taken over from OLM": func(f *fixture, request *install.Request, r *revision.Revision) {
 			delete(f.Installed, r.Owner)
-			f.Inherited[request.Name()] = &resolver.Installed{Namespace: "shop", Bundle: r.Light()}
+			f.Inherited[request.Name()] = &install.Inherited{
+				Installed: resolver.Installed{Namespace: "shop", Bundle: r.Light()},
+			}
 		},
 	}
 	for words, hold := range holds {

@@ -194,7 +194,7 @@ func (l *Loop) round(ctx context.Context) error {
 		Now:       l.options.Now(),
 		Sightings: l.sightings,
 	}
-	errUnread := snapshot.ReadRequests(ctx, l.options.Source, l.options.Store)
+	errUnread := snapshot.ReadRequests(ctx, l.options.Source)
 	changed, err := l.decide(ctx, snapshot)
 	if err != nil {
 		return err

@@ -24,7 +24,7 @@ type Snapshot struct {
 	Catalogs []install.Catalog
 	Facts    *Facts
 	// Inherited holds what another installer runs for a request.
-	Inherited map[resolver.Name]*resolver.Installed
+	Inherited map[resolver.Name]*install.Inherited
 	// Unread holds the requests for which that could not be found out, each with the cause.
 	Unread map[resolver.Name]error
 
@@ -44,19 +44,18 @@ type Source interface {
 	Requests() []*install.Request
 	Scopes() map[string]install.Scope
 	// Inherited returns what another installer runs for a request, or nil.
-	Inherited(context.Context, *install.Request) (*resolver.Installed, error)
+	Inherited(context.Context, *install.Request) (*install.Inherited, error)
 }
 
 // ReadRequests adds what is asked for. It asks the cluster only about installs that may be another installer's.
 // After an error the snapshot is still whole, and holds back only the requests that could not be read.
-func (s *Snapshot) ReadRequests(ctx context.Context, source Source, store *revision.Store) error {
+func (s *Snapshot) ReadRequests(ctx context.Context, source Source) error {
 	s.Requests = source.Requests()
 	s.Scopes = source.Scopes()
-	s.Inherited = map[resolver.Name]*resolver.Installed{}
+	s.Inherited = map[resolver.Name]*install.Inherited{}
 	s.Unread = map[resolver.Name]error{}
 	for _, request := range s.Requests {
-		isForeign := request.Reported.Bundle != "" && request.Reported.Applied == 0
-		if !isForeign || store.Latest(request.Owner) != nil {
+		if !request.Reported.IsForeign() {
 			continue
 		}
 		running, err := source.Inherited(ctx, request)
@@ -100,11 +99,14 @@ func (s *Snapshot) scope(namespace string) install.Scope {
 }
 
 // inherited returns what a request is still to take over, or nil.
-func (s *Snapshot) inherited(request *install.Request) *resolver.Installed {
-	if s.Installed[request.Owner] != nil {
+// A revision does not count against that if the other installer has had the install back since.
+func (s *Snapshot) inherited(request *install.Request) *install.Inherited {
+	running := s.Inherited[request.Name()]
+	r := s.Installed[request.Owner]
+	if running == nil || r != nil && !running.Tended.After(r.TakenOver) {
 		return nil
 	}
-	return s.Inherited[request.Name()]
+	return running
 }
 
 // question returns the snapshot as the resolver takes it. Its Subscriptions are in the order of the requests.
@@ -131,12 +133,7 @@ func (s *Snapshot) question(moves map[install.Owner]move) resolver.Request {
 	}
 	for namespace, scope := range s.Scopes {
 		if scope.Group != "" {
-			question.Namespaces = append(question.Namespaces, resolver.Namespace{
-				Name:              namespace,
-				InstallModes:      install.RequiredModes(namespace, scope.Targets),
-				Targets:           scope.Targets,
-				LocalCatalogsOnly: scope.LocalCatalogsOnly,
-			})
+			question.Namespaces = append(question.Namespaces, scope.ForResolver(namespace))
 		}
 	}
 	return question
@@ -148,7 +145,8 @@ func (s *Snapshot) running(moves map[install.Owner]move) []resolver.Installed {
 	reported := map[install.Owner]bool{}
 	for _, request := range s.Requests {
 		if inherited := s.inherited(request); inherited != nil {
-			running = append(running, *inherited)
+			running = append(running, inherited.Installed)
+			reported[request.Owner] = true
 		}
 		if s.Damaged[request.Owner] == "" {
 			continue

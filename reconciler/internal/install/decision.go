@@ -42,7 +42,9 @@ type Decision struct {
 	Changes []Change
 
 	// Inherited is what another installer runs for the request, and is still to be taken over.
-	Inherited *resolver.Installed
+	Inherited *Inherited
+	// Unread says why that could not be found out, if it could not.
+	Unread error
 
 	Newer NewerVersions
 	// Sightings has each newer bundle, if the request has a minimum age. Matures
@@ -52,6 +54,13 @@ type Decision struct {
 
 	Catalog CatalogHealth
 	Cluster ClusterFacts
+}
+
+// Inherited is a bundle that another installer runs.
+type Inherited struct {
+	resolver.Installed
+	// Tended is when that installer last wrote its record of it, by the API server's clock. It may be zero.
+	Tended time.Time
 }
 
 // NewerVersions are above that of the revision in force. Each is empty if there is none.

@@ -147,6 +147,16 @@ type Scope struct {
 	NotUpgradeable map[string]string
 }
 
+// ForResolver returns the scope of a namespace that has a group, as the resolver takes it.
+func (s Scope) ForResolver(namespace string) resolver.Namespace {
+	return resolver.Namespace{
+		Name:              namespace,
+		InstallModes:      RequiredModes(namespace, s.Targets),
+		Targets:           s.Targets,
+		LocalCatalogsOnly: s.LocalCatalogsOnly,
+	}
+}
+
 // RequiredModes returns the install modes that a bundle in a namespace must support to watch these targets.
 func RequiredModes(namespace string, targets []string) []catalog.InstallMode {
 	watchesOwn := slices.Contains(targets, namespace)

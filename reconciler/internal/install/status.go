@@ -58,6 +58,9 @@ type Reported struct {
 	Sightings []Sighting
 }
 
+// IsForeign reports whether the status names a bundle that no revision has applied, as another installer's does.
+func (r Reported) IsForeign() bool { return r.Bundle != "" && r.Applied == 0 }
+
 // A Status is how an install stands.
 type Status struct {
 	Decision *Decision

@@ -59,6 +59,9 @@ func (p *pass) checkRecord(ctx context.Context) error {
 	if err := p.awaitRestore(ctx); err != nil {
 		return err
 	}
+	if err := p.takeOverAgain(ctx); err != nil {
+		return err
+	}
 	running, err := p.findUnrecorded(ctx)
 	if err != nil {
 		return err
@@ -80,6 +83,27 @@ func (p *pass) checkRecord(ctx context.Context) error {
 		return err
 	}
 	return p.recordRebuilt(ctx, rebuilt, fault)
+}
+
+// takeOverAgain fails if another installer has had the install since the revision in force, which may then be
+// older than what runs. It records what does run, if it can.
+func (p *pass) takeOverAgain(ctx context.Context) error {
+	isInUse := p.state.rollout != nil || p.ledger.get(p.owner).recorded == p.revision.ID()
+	if p.revision == nil || isInUse || !p.request.Reported.IsForeign() {
+		return nil
+	}
+	switch {
+	case p.decision == nil:
+		return errRebuilding
+	case p.decision.Inherited == nil:
+		return p.decision.Unread
+	case p.request.Paused:
+		return &install.WaitingError{Reason: "it is paused, and has yet to be taken over from OLM; unset spec.paused"}
+	}
+	if err := p.takeOver(ctx); err != nil {
+		return err
+	}
+	return errRebuilding
 }
 
 // findUnrecorded returns the name of a bundle that runs, if its revision is lost. The request's status

@@ -53,6 +53,9 @@ const (
 	PropertiesAnnotation = "operatorframework.io/properties"
 )
 
+// OLMCAAnnotation is on the pods and Secrets that have one of OLM's certificates.
+const OLMCAAnnotation = "olmcahash"
+
 // ConditionVariable tells an operator the name of its OperatorCondition.
 const ConditionVariable = "OPERATOR_CONDITION_NAME"
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
@@ -75,7 +76,7 @@ func apiProperties(propertyType string, crds []olm.CRDDescription) []catalog.Pro
 	return properties
 }
 
-// installedCSV returns the ClusterServiceVersion that a request's status names, or nil if that is gone or going.
+// installedCSV returns the ClusterServiceVersion that a request's status names, or nil if that runs nothing.
 func installedCSV(ctx context.Context, c client.Reader, request *install.Request) (*unstructured.Unstructured, error) {
 	csv, err := kube.Get(ctx, c, kube.NewRef(csvKind, request.Owner.Namespace, request.Reported.Bundle))
 	if err != nil {
@@ -84,11 +85,15 @@ func installedCSV(ctx context.Context, c client.Reader, request *install.Request
 	if csv == nil || csv.GetDeletionTimestamp() != nil {
 		return nil, nil
 	}
+	// A copy stands for an operator that runs in another namespace.
+	if csv.GetLabels()[copiedFromLabel] != "" {
+		return nil, nil
+	}
 	return csv, nil
 }
 
 // readInherited returns what OLM runs for a request, or nil.
-func readInherited(ctx context.Context, c client.Reader, request *install.Request) (*resolver.Installed, error) {
+func readInherited(ctx context.Context, c client.Reader, request *install.Request) (*install.Inherited, error) {
 	csv, err := installedCSV(ctx, c, request)
 	if err != nil {
 		return nil, err
@@ -96,7 +101,20 @@ func readInherited(ctx context.Context, c client.Reader, request *install.Reques
 	if csv == nil {
 		return nil, nil
 	}
-	return new(Running(kube.As[olm.ClusterServiceVersion](csv), request.Owner.Package)), nil
+	running := Running(kube.As[olm.ClusterServiceVersion](csv), request.Owner.Package)
+	return &install.Inherited{Installed: running, Tended: lastWrittenByOLM(csv)}, nil
+}
+
+// lastWrittenByOLM goes by the field managers of OLM's two programs. It is zero if neither has written the object.
+func lastWrittenByOLM(o *unstructured.Unstructured) time.Time {
+	var last time.Time
+	for _, entry := range o.GetManagedFields() {
+		isOLM := entry.Manager == "olm" || entry.Manager == "catalog"
+		if isOLM && entry.Time != nil && entry.Time.After(last) {
+			last = entry.Time.Time
+		}
+	}
+	return last
 }
 
 // errCSVGone needs no retry, since the request is decided again.
@@ -156,7 +174,7 @@ func manifestOf(live *unstructured.Unstructured) (catalog.Manifest, error) {
 }
 
 // Inherited returns what OLM runs for a request, or nil. It remembers what it has found, since every round asks.
-func (a *Adapter) Inherited(ctx context.Context, request *install.Request) (*resolver.Installed, error) {
+func (a *Adapter) Inherited(ctx context.Context, request *install.Request) (*install.Inherited, error) {
 	var known subscription
 	a.with(request, func(s *subscription) { known = *s })
 	if known.inheritedRead {

@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
-	"github.com/chandler-dev/chandler/reconciler/internal/plan"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
@@ -37,7 +36,7 @@ func (OLM) Made(o metav1.Object, namespace string) bool {
 	if labels[kube.ManagedLabel] != "" {
 		return false
 	}
-	isCertificate := o.GetNamespace() == namespace && o.GetAnnotations()[plan.OLMCAAnnotation] != ""
+	isCertificate := o.GetNamespace() == namespace && o.GetAnnotations()[kube.OLMCAAnnotation] != ""
 	isFromBundle := labels[managedLabel] != "" && labels[ownerNamespaceLabel] == ""
 	return labels[ownerNamespaceLabel] == namespace || isCertificate || isFromBundle
 }
@@ -65,8 +64,7 @@ func (p OLM) Displaced(ctx context.Context, r *revision.Revision) ([]kube.Ref, e
 		kind:  corev1.SchemeGroupVersion.WithKind("Secret"),
 		where: client.InNamespace(r.Owner.Namespace),
 		belongs: func(o metav1.Object) bool {
-			isFor := func(service kube.Ref) bool { return o.GetName() == service.Name+"-cert" }
-			return o.GetAnnotations()[plan.OLMCAAnnotation] != "" && slices.ContainsFunc(r.OfKind("Service"), isFor)
+			return o.GetAnnotations()[kube.OLMCAAnnotation] != "" && isNamedAsCertificate(o, r)
 		},
 	}
 	copies := search{
@@ -89,7 +87,21 @@ func (p OLM) Leftovers(ctx context.Context, r *revision.Revision) ([]kube.Ref, e
 	for _, kind := range []string{"ClusterRoleBinding", "ClusterRole", "RoleBinding", "Role"} {
 		searches = append(searches, ownedBy(r, rbacv1.SchemeGroupVersion.WithKind(kind)))
 	}
+	// The role for reading a certificate has no owner labels, and would go unseen with the ClusterServiceVersion.
+	for _, kind := range []string{"RoleBinding", "Role"} {
+		searches = append(searches, search{
+			kind:    rbacv1.SchemeGroupVersion.WithKind(kind),
+			where:   client.InNamespace(r.Owner.Namespace),
+			belongs: func(o metav1.Object) bool { return o.GetLabels()[ownerLabel] == "" && isNamedAsCertificate(o, r) },
+		})
+	}
 	return p.find(ctx, r, searches...)
+}
+
+// isNamedAsCertificate reports whether an object has OLM's name for the certificate of one of a revision's Services.
+func isNamedAsCertificate(o metav1.Object, r *revision.Revision) bool {
+	isFor := func(service kube.Ref) bool { return o.GetName() == service.Name+"-cert" }
+	return slices.ContainsFunc(r.OfKind("Service"), isFor)
 }
 
 func (p OLM) find(ctx context.Context, r *revision.Revision, searches ...search) ([]kube.Ref, error) {

@@ -56,6 +56,27 @@ func scopeOf(
 	return scope, nil
 }
 
+// ScopesOf returns, by namespace, what some OperatorGroups say. With a nil c, a group's selector is an error.
+func ScopesOf(ctx context.Context, c client.Reader, groups []olmv1.OperatorGroup) (map[string]install.Scope, error) {
+	groupsIn := map[string][]olmv1.OperatorGroup{}
+	for _, group := range groups {
+		if c == nil && group.Spec.Selector != nil && len(group.Spec.TargetNamespaces) == 0 {
+			const format = "only a cluster could tell what OperatorGroup %s selects; list its targetNamespaces"
+			return nil, fmt.Errorf(format, NameOf(&group))
+		}
+		groupsIn[group.Namespace] = append(groupsIn[group.Namespace], group)
+	}
+	scopes := map[string]install.Scope{}
+	for namespace, groups := range groupsIn {
+		scope, err := scopeOf(ctx, c, groups, nil)
+		if err != nil {
+			return nil, err
+		}
+		scopes[namespace] = scope
+	}
+	return scopes, nil
+}
+
 // targetsOf returns a group's namespaces in order, or none for all. fault says why it has no usable ones.
 func targetsOf(
 	ctx context.Context, c client.Reader, group *olmv1.OperatorGroup,

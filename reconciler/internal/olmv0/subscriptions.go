@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
@@ -23,7 +22,7 @@ type subscription struct {
 	object  *v1alpha1.Subscription
 	request *install.Request
 	// inherited is what OLM runs for the request, or nil. inheritedRead is set once that has been looked for.
-	inherited     *resolver.Installed
+	inherited     *install.Inherited
 	inheritedRead bool
 	// csvStatus is the hash of what was last written to its ClusterServiceVersion.
 	csvStatus string

@@ -108,7 +108,7 @@ func (v *View) Scopes() map[string]install.Scope { return v.scopes }
 func (v *View) Account(namespace string) string { return v.scopes[namespace].ServiceAccount }
 
 // Inherited returns what OLM runs for a request, or nil.
-func (v *View) Inherited(ctx context.Context, request *install.Request) (*resolver.Installed, error) {
+func (v *View) Inherited(ctx context.Context, request *install.Request) (*install.Inherited, error) {
 	return readInherited(ctx, v.cluster, request)
 }
 

@@ -13,9 +13,6 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
 
-// OLMCAAnnotation is on the pods and Secrets that have one of OLM's certificates.
-const OLMCAAnnotation = "olmcahash"
-
 // TemplatesToKeep returns, by name, the pod template of each Deployment that is about to be adopted and
 // already has all that the bundle asks for. Keeping those leaves their pods running. The input's objects
 // are to be rendered plain: without what is added to pods only as a courtesy.
@@ -70,8 +67,8 @@ func (c comparison) sufficientTemplate(
 		return nil, nil
 	}
 	// A pod that serves OLM's certificate has to start again with the service CA's.
-	if running.Annotations[OLMCAAnnotation] != "" {
-		running.Annotations[OLMCAAnnotation] = "replaced"
+	if running.Annotations[kube.OLMCAAnnotation] != "" {
+		running.Annotations[kube.OLMCAAnnotation] = "replaced"
 	}
 	return &running, nil
 }

@@ -16,6 +16,8 @@ import (
 type verdict struct {
 	step     Step
 	blockers []string
+	// forbidden is set if the blocker is a lack of rights.
+	forbidden bool
 	// migration has to come before the step. Only a CRD can have one.
 	migration *Step
 	// liveUID is empty if the object does not exist.
@@ -69,7 +71,7 @@ func (c comparison) compareWithLive(
 	// Sharing an object keeps it in place, so that takes the right to write it. Every CRD stays anyway.
 	mayShare := ref.Kind == kube.CRD || !apierrors.IsForbidden(plain.err)
 	if why := c.LeavesAlone(c.Next, live); why != "" && mayShare {
-		v.step = Step{Action: Unchanged, Ref: ref, Details: []string{why}}
+		v.step = Step{Action: Unchanged, Ref: ref, Details: []string{why}, Cautions: unservedVersions(live, desired)}
 		return v, nil
 	}
 	var leftAlone []string
@@ -109,7 +111,13 @@ func (v verdict) blockedBy(err error, format string, args ...any) (verdict, erro
 		return v, err
 	}
 	v.blockers = []string{fmt.Sprintf(format, args...)}
+	v.forbidden = apierrors.IsForbidden(err) && isAboutRights(err)
 	return v, nil
+}
+
+// isAboutRights tells RBAC's refusals from those of a quota or a policy, which have the same status.
+func isAboutRights(err error) bool {
+	return strings.Contains(err.Error(), " cannot ") || strings.Contains(err.Error(), "attempting to grant RBAC")
 }
 
 // IsRefusal reports whether an error is a judgement of the request, which sending it again will not change.

@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
 
 type (
@@ -150,6 +152,21 @@ func schemaOf(version *crdVersion) (*apiextensions.JSONSchemaProps, *schema.Stru
 		return nil, nil, err
 	}
 	return properties, structure, nil
+}
+
+// unservedVersions warns of each version that a bundle's CRD serves, where the CRD that stays in its place does not.
+func unservedVersions(live, desired *unstructured.Unstructured) []string {
+	if live.GetKind() != kube.CRD {
+		return nil
+	}
+	staying := kube.As[crd](live)
+	var cautions []string
+	for _, version := range kube.As[crd](desired).Spec.Versions {
+		if version.Served && !apihelpers.HasServedCRDVersion(staying, version.Name) {
+			cautions = append(cautions, "does not serve "+version.Name+", which this version of the operator may need")
+		}
+	}
+	return cautions
 }
 
 // describeCRD lists what changes in a CRD's versions.

@@ -134,14 +134,14 @@ func (c comparison) compareAll(ctx context.Context, plan *Plan) error {
 		}
 	}
 
-	group, ctx := errgroup.WithContext(ctx)
+	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(concurrency)
 	for i, o := range c.Objects {
 		if i == anchor {
 			continue
 		}
 		group.Go(func() (err error) {
-			verdicts[i], err = c.compare(ctx, Anchored(o, c.Next, anchorUID))
+			verdicts[i], err = c.compare(groupCtx, Anchored(o, c.Next, anchorUID))
 			return err
 		})
 	}
@@ -149,7 +149,11 @@ func (c comparison) compareAll(ctx context.Context, plan *Plan) error {
 		return err
 	}
 
+	var refusals []string
 	for _, v := range verdicts {
+		if v.forbidden {
+			refusals = append(refusals, v.blockers...)
+		}
 		if v.migration != nil {
 			plan.Steps = append(plan.Steps, *v.migration)
 			c.Next.Migrated = append(c.Next.Migrated, v.migration.Ref)
@@ -160,7 +164,7 @@ func (c comparison) compareAll(ctx context.Context, plan *Plan) error {
 			c.Next.Adopted = append(c.Next.Adopted, v.step.Ref)
 		}
 	}
-	return nil
+	return c.summarizeRefusals(ctx, plan, refusals)
 }
 
 // addPrunes adds what the owner has and the next revision lacks. CRDs are never pruned.

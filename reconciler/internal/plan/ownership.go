@@ -56,7 +56,9 @@ func (c comparison) claim(ref kube.Ref, live *unstructured.Unstructured) (action
 			return Update, fmt.Sprintf(format, owner, detachedAt)
 		}
 	}
-	if c.Previous != nil && c.Previous.Inherited && c.Predecessor.Made(live, owner.Namespace) {
+	// A takeover lacks the bundle's plain objects. They are OLM's, or are from a time before OLM had the install back.
+	followsTakeover := c.Previous != nil && c.Previous.Inherited
+	if followsTakeover && (labelled == owner || c.Predecessor.Made(live, owner.Namespace)) {
 		return Adopt, ""
 	}
 	// The claims of an install whose record is damaged are unknown, so its labels have to do.
@@ -85,7 +87,8 @@ func (p Planner) MayRemove(owner install.Owner, live metav1.Object) bool {
 
 func (c comparison) adoptionObstacle(ref kube.Ref, live *unstructured.Unstructured) string {
 	namespaces := append([]string{metav1.NamespaceNone, c.Next.Owner.Namespace}, c.Next.Settings.Targets...)
-	if !slices.Contains(namespaces, ref.Namespace) {
+	wasOwn := c.isTakeover() && install.LabelledOwner(live) == c.Next.Owner
+	if !slices.Contains(namespaces, ref.Namespace) && !wasOwn {
 		return fmt.Sprintf("%s exists outside the install's namespaces, and cannot be adopted; delete it", ref)
 	}
 	if controller := metav1.GetControllerOf(live); controller != nil && controller.Kind != kube.CSV {

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/render/customise"
@@ -28,6 +30,9 @@ func finish(set *objectset.Set) {
 	// No patch can take Chandler's own labels away.
 	label(set.Objects(), set.Input)
 	trustFormerCA(set.Objects(), set.FormerCA)
+	if set.FormerCA != "" {
+		dropFormerCertificates(set.Objects())
+	}
 	sortForApply(set.Objects())
 }
 
@@ -70,6 +75,26 @@ func trustFormerCA(objects []*unstructured.Unstructured, formerCA string) {
 		if annotations[kube.InjectCAAnnotation] != "" {
 			annotations[kube.AlsoTrustAnnotation] = formerCA
 			o.SetAnnotations(annotations)
+		}
+	}
+}
+
+// dropFormerCertificates changes the pods that serve a certificate of OLM's, so that they start again with ours.
+func dropFormerCertificates(objects []*unstructured.Unstructured) {
+	secrets := sets.New[string]()
+	for _, o := range objects {
+		secrets.Insert(o.GetAnnotations()[kube.ServingCertAnnotation])
+	}
+	isCertificate := func(v corev1.Volume) bool { return v.Secret != nil && secrets.Has(v.Secret.SecretName) }
+
+	for _, o := range objects {
+		if o.GetKind() != kube.Deployment {
+			continue
+		}
+		if slices.ContainsFunc(kube.As[appsv1.Deployment](o).Spec.Template.Spec.Volumes, isCertificate) {
+			// It cannot fail, since a Deployment has passed through its Go type.
+			_ = unstructured.SetNestedField(o.Object, "replaced",
+				"spec", "template", "metadata", "annotations", kube.OLMCAAnnotation)
 		}
 	}
 }

@@ -72,6 +72,8 @@ type Revision struct {
 	// lack some of its manifests. Displaced is what of that installer's has to make way at once.
 	Inherited bool       `json:"inherited,omitempty"`
 	Displaced []kube.Ref `json:"displaced,omitempty"`
+	// TakenOver is the [install.Inherited.Tended] of the last takeover. Every later revision keeps it.
+	TakenOver time.Time `json:"takenOver,omitzero"`
 	// FormerCA is that installer's, as PEM. It stays trusted, since pods serve its certificates until they restart.
 	FormerCA string `json:"formerCA,omitempty"`
 

@@ -1,0 +1,86 @@
+package reconciler
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+)
+
+// Manifests are what a controller would apply, for a cluster that has none.
+type Manifests struct {
+	// Objects are in the order to apply them, dependencies first.
+	Objects []*unstructured.Unstructured
+	// Notes say what was left out, and what does not work without a controller.
+	Notes []string
+}
+
+// Export renders what some files would install on an empty cluster. It leaves out
+// ClusterServiceVersions and OperatorConditions, which are records, and need CRDs of their own.
+func (o Offline) Export(ctx context.Context, declared *Declared) (Manifests, error) {
+	// What is installed somewhere has no bearing on manifests that have to stand alone.
+	standalone := *declared
+	standalone.csvs = nil
+	standalone.Subscriptions = slices.Clone(declared.Subscriptions)
+	for i := range standalone.Subscriptions {
+		standalone.Subscriptions[i].Spec.Paused = false
+	}
+	r, err := o.newRenderer(ctx, &standalone)
+	if err != nil {
+		return Manifests{}, err
+	}
+	renderings, err := r.next(ctx)
+	if err != nil {
+		return Manifests{}, err
+	}
+
+	var m Manifests
+	for _, o := range declared.objects {
+		if o.GetKind() == namespaceKind.Kind {
+			m.Objects = append(m.Objects, o)
+		}
+	}
+	seen := sets.New[kube.Ref]()
+	for _, rendered := range renderings {
+		for _, o := range rendered.Objects {
+			// Of an object that several installs share, the first one's stays.
+			if ref := kube.RefOf(o).Identity(); !kube.IsRecord(ref.Kind) && !seen.Has(ref) {
+				seen.Insert(ref)
+				m.Objects = append(m.Objects, o)
+			}
+		}
+		for _, note := range slices.Concat(rendered.Notes, limitsOf(rendered)) {
+			m.Notes = append(m.Notes, fmt.Sprintf("%s: %s", rendered.owner, note))
+		}
+	}
+	return m, nil
+}
+
+// limitsOf says what of an install only a controller could do.
+func limitsOf(rendered rendering) []string {
+	var limits []string
+	for _, o := range rendered.Objects {
+		if secret := o.GetAnnotations()[kube.ServingCertAnnotation]; secret != "" {
+			const format = "%s needs a certificate in the Secret %s, and its callers the CA; " +
+				"run chandler controller --service-ca-only, or issue them yourself"
+			limits = append(limits, fmt.Sprintf(format, kube.RefOf(o), secret))
+		}
+		if o.GetKind() == kube.Deployment && lacksImage(kube.As[appsv1.Deployment](o)) {
+			limits = append(limits, fmt.Sprintf("%s has no image; a scheduler's follows --kube-version", kube.RefOf(o)))
+		}
+	}
+	if len(rendered.Ignored) > 0 {
+		limits = append(limits, "spec.ignore has no effect here; tell whatever applies these which fields to leave")
+	}
+	return limits
+}
+
+func lacksImage(d *appsv1.Deployment) bool {
+	return slices.ContainsFunc(d.Spec.Template.Spec.Containers, func(c corev1.Container) bool { return c.Image == "" })
+}

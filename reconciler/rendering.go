@@ -1,0 +1,218 @@
+package reconciler
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/client/resolver"
+	"github.com/chandler-dev/chandler/internal/oci/registry"
+	"github.com/chandler-dev/chandler/reconciler/internal/change"
+	"github.com/chandler-dev/chandler/reconciler/internal/fetch"
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+	"github.com/chandler-dev/chandler/reconciler/internal/render"
+)
+
+// Offline stands in for a cluster and its controller, for the commands that need neither.
+type Offline struct {
+	Registry
+	// Catalogs stand in for the CatalogSources of their names.
+	Catalogs map[string]*client.Client
+	// KubeVersion may be empty, unless a package has a scheduler.
+	KubeVersion string
+	// APIVersions, each as "monitoring.coreos.com/v1", are served besides Kubernetes's own and the packages'.
+	APIVersions []string
+	// Mirrors and AllowedKinds are as in [Options].
+	Mirrors, AllowedKinds []string
+}
+
+// A renderer resolves and renders some files, and compares them with no cluster.
+type renderer struct {
+	declared *Declared
+	catalogs []install.Catalog
+	fetcher  fetch.Fetcher
+	question resolver.Request
+	scopes   map[string]install.Scope
+	// kinds is asked about those that no package brings.
+	kinds change.KindScope
+
+	// brought has the CRDs that have been rendered so far.
+	brought []*apiextensionsv1.CustomResourceDefinition
+}
+
+// A rendering is the objects of one version of one install.
+type rendering struct {
+	render.Rendered
+	owner install.Owner
+}
+
+func (o Offline) newRenderer(ctx context.Context, declared *Declared) (*renderer, error) {
+	images, err := o.client()
+	if err != nil {
+		return nil, err
+	}
+	mirrors, err := registry.ParseMirrors(o.Mirrors)
+	if err != nil {
+		return nil, err
+	}
+	scopes, err := olmv0.ScopesOf(ctx, nil, declared.groups)
+	if err != nil {
+		return nil, err
+	}
+	r := &renderer{
+		declared: declared,
+		fetcher:  fetch.Fetcher{Registry: images, Site: install.Site{Mirrors: mirrors, AllowedKinds: o.AllowedKinds}},
+		scopes:   scopes,
+		kinds:    o.kindScope,
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.Catalogs)) {
+		source := install.Catalog{Name: resolver.Name{Name: name}}
+		source.Err = takeSnapshot(ctx, o.Catalogs[name], &source)
+		r.catalogs = append(r.catalogs, source)
+	}
+	r.ask(resolver.Cluster{Version: o.KubeVersion})
+	return r, nil
+}
+
+// ask sets the question that the files put to the catalogs.
+func (r *renderer) ask(cluster resolver.Cluster) {
+	var indexed []resolver.Catalog
+	for _, c := range r.catalogs {
+		source := resolver.Catalog{Name: c.Name, Priority: c.Priority, Err: c.Err}
+		if c.Snapshot != nil {
+			source.Index = c.Snapshot.Index()
+		}
+		indexed = append(indexed, source)
+	}
+	r.question = r.declared.Request(indexed, cluster)
+	r.question.Namespaces = nil
+	for namespace, scope := range r.scopes {
+		r.question.Namespaces = append(r.question.Namespaces, scope.ForResolver(namespace))
+	}
+}
+
+// clusterScoped lists the kinds in no namespace, of those that a bundle may hold or is likely to be allowed.
+var clusterScoped = []string{
+	kube.APIService, kube.CRD, kube.RuntimeClass, "CSIDriver", "ClusterRole", "ClusterRoleBinding",
+	"ConsoleCLIDownload", "ConsoleLink", "ConsolePlugin", "ConsoleQuickStart", "ConsoleYAMLSample",
+	"FlowSchema", "IngressClass", "MutatingWebhookConfiguration", "Namespace", "PersistentVolume",
+	"PriorityClass", "PriorityLevelConfiguration", "StorageClass",
+	"ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding", "ValidatingWebhookConfiguration",
+}
+
+func (o Offline) kindScope(kind schema.GroupVersionKind) (served, namespaced bool, err error) {
+	served = kube.Scheme().Recognizes(kind) || slices.Contains(o.APIVersions, kind.GroupVersion().String())
+	return served, !slices.Contains(clusterScoped, kind.Kind), nil
+}
+
+func (r *renderer) kindScope(kind schema.GroupVersionKind) (served, namespaced bool, err error) {
+	for _, crd := range r.brought {
+		isServed := func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
+			return v.Name == kind.Version && v.Served
+		}
+		if crd.Spec.Group == kind.Group && crd.Spec.Names.Kind == kind.Kind && slices.ContainsFunc(crd.Spec.Versions, isServed) {
+			return true, crd.Spec.Scope == apiextensionsv1.NamespaceScoped, nil
+		}
+	}
+	return r.kinds(kind)
+}
+
+// next renders each change that the question calls for, dependencies first, and counts it as installed from then on.
+func (r *renderer) next(ctx context.Context) ([]rendering, error) {
+	result, err := resolver.Resolve(ctx, r.question)
+	if err != nil {
+		return nil, err
+	}
+	if err := result.Err(); err != nil {
+		return nil, err
+	}
+
+	var all []rendering
+	for choice := range result.Choices() {
+		if !choice.Changes() {
+			continue
+		}
+		rendered, err := r.renderChoice(ctx, choice)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", choice.Subscription, err)
+		}
+		all = append(all, rendered)
+		r.countAsInstalled(choice)
+	}
+	return all, nil
+}
+
+func (r *renderer) renderChoice(ctx context.Context, choice resolver.Choice) (rendering, error) {
+	c := install.Change{Choice: choice}
+	c.Scope = r.scopes[choice.Subscription.Namespace]
+	c.Request = &install.Request{Owner: c.Owner()}
+	if subscriptions := subscriptionsOf(r.declared.Subscriptions, c.Owner()); len(subscriptions) > 0 {
+		c.Request = olmv0.RequestOf(subscriptions[0])
+	}
+
+	source := r.catalog(choice.Catalog)
+	b, err := r.fetcher.Fetch(ctx, source, install.ContentOf(source, choice.Bundle))
+	if err != nil {
+		return rendering{}, err
+	}
+	facts := install.ClusterFacts{Version: r.question.Cluster.Version}
+	rendered, err := change.Render(r.fetcher.Site, c, facts, r.kindScope, b)
+	if err != nil {
+		return rendering{}, err
+	}
+
+	// The controller renders again once it serves a kind that the bundle itself has brought.
+	r.noteCRDs(rendered.Objects)
+	if len(rendered.Skipped) > 0 {
+		rendered, err = change.Render(r.fetcher.Site, c, facts, r.kindScope, b)
+	}
+	return rendering{Rendered: rendered, owner: c.Owner()}, err
+}
+
+func (r *renderer) noteCRDs(objects []*unstructured.Unstructured) {
+	for _, o := range objects {
+		if o.GetKind() == kube.CRD {
+			r.brought = append(r.brought, kube.As[apiextensionsv1.CustomResourceDefinition](o))
+		}
+	}
+}
+
+// catalog returns one that the resolver has chosen from. One that has no namespace stands for any of its name.
+func (r *renderer) catalog(name resolver.Name) install.Catalog {
+	for _, c := range r.catalogs {
+		if c.Name.Name == name.Name && (c.Name.Namespace == "" || c.Name.Namespace == name.Namespace) {
+			return c
+		}
+	}
+	return install.MissingCatalog(name)
+}
+
+func (r *renderer) countAsInstalled(choice resolver.Choice) {
+	q := &r.question
+	namespace := choice.Subscription.Namespace
+	q.Installed = slices.DeleteFunc(q.Installed, func(i resolver.Installed) bool {
+		return i.Namespace == namespace && i.Bundle.Package == choice.Bundle.Package
+	})
+	q.Installed = append(q.Installed, resolver.Installed{
+		Namespace:     namespace,
+		Bundle:        choice.Bundle,
+		AllNamespaces: choice.AllNamespaces,
+		Scope:         &resolver.Scope{Targets: r.scopes[namespace].Targets},
+	})
+	if choice.Generated {
+		q.Subscriptions = append(q.Subscriptions, resolver.Subscription{
+			Name:    choice.Subscription,
+			Catalog: choice.Catalog,
+			Package: choice.Bundle.Package,
+			Channel: choice.Channel,
+		})
+	}
+}
