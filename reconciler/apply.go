@@ -27,9 +27,10 @@ const applyManager = "chandler-apply"
 func (c *Cluster) Apply(
 	ctx context.Context, declared *Declared, shown Preview, progress func(subscription, message string),
 ) error {
-	if err := c.write(ctx, declared); meta.IsNoMatchError(err) {
-		return errNoChandler
-	} else if err != nil {
+	if err := c.checkHasChandler(); err != nil {
+		return err
+	}
+	if err := c.write(ctx, declared); err != nil {
 		return err
 	}
 	for i := range declared.Subscriptions {

@@ -110,7 +110,16 @@ func subscriptionsOf(subscriptions []v1alpha1.Subscription, owner install.Owner)
 	return found
 }
 
-var errNoChandler = errors.New("the cluster does not have Chandler; install it with chandler manifests")
+func (c *Cluster) checkHasChandler() error {
+	served, _, err := c.cluster.Scope(subscriptionKind)
+	if err != nil {
+		return err
+	}
+	if !served {
+		return errors.New("the cluster does not have Chandler; install it with chandler manifests")
+	}
+	return nil
+}
 
 // checkControllerIsCurrent is for a command that stores revisions.
 func checkControllerIsCurrent(site install.Site) error {

@@ -33,6 +33,9 @@ type Install struct {
 
 // PlanInstall returns the Subscription for an install, and what [Cluster.Apply] would do with it.
 func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, Preview, error) {
+	if err := c.checkHasChandler(); err != nil {
+		return nil, Preview{}, err
+	}
 	var local *catalog.Package
 	if wanted.Source != nil {
 		var err error
@@ -104,10 +107,12 @@ func (c *Cluster) subscriptionToEdit(ctx context.Context, wanted Install) (v1alp
 
 // chooseCatalog gives a Subscription the catalog of highest priority that has its package.
 func (c *Cluster) chooseCatalog(ctx context.Context, sub *v1alpha1.Subscription) error {
-	from := sub.Namespace
-	if missing, err := c.lacksNamespace(ctx, from); err != nil {
+	missing, err := c.lacksNamespace(ctx, sub.Namespace)
+	if err != nil {
 		return err
-	} else if missing {
+	}
+	from := sub.Namespace
+	if missing {
 		from = kube.Namespace
 	}
 	catalogs, err := c.Catalogs(ctx, from)

@@ -27,8 +27,8 @@ func (c *Cluster) PlanRestore(ctx context.Context, data []byte) (*Proposal, erro
 	if err != nil {
 		return nil, err
 	}
-	if served, _, err := c.cluster.Scope(subscriptionKind); err == nil && !served {
-		return nil, errNoChandler
+	if err := c.checkHasChandler(); err != nil {
+		return nil, err
 	}
 	if err := checkControllerIsCurrent(c.fetcher.Site); err != nil {
 		return nil, err

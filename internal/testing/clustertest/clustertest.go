@@ -157,7 +157,7 @@ const Absent = "(absent)"
 func (c Cluster) Get(name, template string) string {
 	c.Helper()
 	content, err := c.read(name)
-	if isNotServed(err) {
+	if isNotServed(err) || meta.IsNoMatchError(err) {
 		// The mapper remembers a version that a CRD has dropped since.
 		c.mapper.Reset()
 		content, err = c.read(name)

@@ -23,7 +23,7 @@ func parse[T any](text string) T {
 
 func expectEqual[T any](t *testing.T, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(install.UpgradePolicy{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
