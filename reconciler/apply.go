@@ -138,7 +138,8 @@ func (f *follower) isReady(ctx context.Context) (bool, error) {
 	// A plan that has just been approved is still to be carried out.
 	isPending := meta.IsStatusConditionTrue(sub.Status.Conditions, v1alpha1.InstallPlanPending)
 	// An upgrade that only a new catalog brings leaves the spec as it was, so the status may be from before that.
-	isHeld := sub.Status.NextUpgradeTime != nil || meta.IsStatusConditionTrue(sub.Status.Conditions, v1alpha1.UpgradeHeld)
-	isStale := f.leaving != "" && sub.Status.Versions.Installed == f.leaving && !isHeld
+	isHeld := meta.IsStatusConditionTrue(sub.Status.Conditions, v1alpha1.UpgradeHeld)
+	isScheduled := sub.Status.NextUpgradeTime != nil
+	isStale := f.leaving != "" && sub.Status.Versions.Installed == f.leaving && !isHeld && !isScheduled
 	return ready.Status == metav1.ConditionTrue && !isPending && !isStale, nil
 }

@@ -118,7 +118,7 @@ func (s saved) restoreRevisionsLast(t *tenant) {
 
 	s.create(t, func(o *unstructured.Unstructured) bool { return strings.HasSuffix(o.GetName(), ".revision.2") })
 	s.create(t, func(o *unstructured.Unstructured) bool { return strings.HasSuffix(o.GetName(), ".revision.3") })
-	t.Await("shop/subscription/greeter", ready, "^False Waiting revision 3 has been restored.* for the Secret olm/greeter")
+	t.Await("shop/subscription/greeter", ready, "^False Waiting revision 3 has been restored.* Secret olm/greeter")
 	t.Expect("shop/deployments/", names, "^$")
 
 	s.create(t, ofKind("Secret"))

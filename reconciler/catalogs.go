@@ -128,7 +128,8 @@ func (r *catalogReader) read(
 func (r *catalogReader) throughController(ctx context.Context, source *v1alpha1.CatalogSource) *catalogclient.Client {
 	isLive := slices.ContainsFunc(r.live, func(live v1alpha1.CatalogSource) bool {
 		isObserved := live.Status.ObservedGeneration == live.Generation
-		return isObserved && olmv0.NameOf(&live) == olmv0.NameOf(source) && equality.Semantic.DeepEqual(live.Spec, source.Spec)
+		hasName := olmv0.NameOf(&live) == olmv0.NameOf(source)
+		return isObserved && hasName && equality.Semantic.DeepEqual(live.Spec, source.Spec)
 	})
 	if !isLive || r.relayed == nil {
 		return nil

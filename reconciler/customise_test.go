@@ -178,7 +178,8 @@ func givesATenantNoMoreByAPatch(t *tenant) {
 	} {
 		owner.Subscribe("modest", t.catalog, fmt.Sprintf("patches: [{target: {kind: Role}, patch: %q}]", patch))
 		generation := t.Get("subscription/modest", "{.metadata.generation}")
-		t.Await("subscription/modest", "{.status.observedGeneration} "+ready, "(?s)^"+generation+" False Blocked.*"+want)
+		blocked := "(?s)^" + generation + " False Blocked.*" + want
+		t.Await("subscription/modest", "{.status.observedGeneration} "+ready, blocked)
 	}
 	expect(t, t.history("modest"), `^\[1.0.0\]$`)
 }
@@ -186,7 +187,8 @@ func givesATenantNoMoreByAPatch(t *tenant) {
 func leavesASharedCRDToItsPatcher(t *tenant) {
 	const (
 		definition = "customresourcedefinition/items.common.example.com"
-		patch      = "patches: [{target: {kind: CustomResourceDefinition}, patch: 'spec: {names: {shortNames: [cmn]}}'}]"
+		patch      = `patches: [{target: {kind: CustomResourceDefinition},
+  patch: 'spec: {names: {shortNames: [cmn]}}'}]`
 	)
 	common := operator{Package: "common", Version: "1.0.0", Files: shipping(crd("common", "v1"))}
 	t.Apply(group, "own", "targetNamespaces: [shared-crd]")

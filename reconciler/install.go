@@ -197,7 +197,8 @@ func (c *Cluster) checkNotRewritten(
 	if err != nil {
 		return err
 	}
-	if !slices.EqualFunc(running.Manifests, given.Manifests, func(a, b catalog.Manifest) bool { return a.Sum == b.Sum }) {
+	isSame := func(a, b catalog.Manifest) bool { return a.Sum == b.Sum }
+	if !slices.EqualFunc(running.Manifests, given.Manifests, isSame) {
 		return fmt.Errorf("%s is installed with other content; give this bundle a higher version and a new name, "+
 			"or uninstall that first", given.Name)
 	}

@@ -20,7 +20,8 @@ func (t *tenant) grantClusterWide(resources string) {
   rules: [{apiGroups: ["*"], resources: [%[2]s], verbs: [%[3]s]}]}
 ---
 {apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: %[1]s},
-  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s}, subjects: [{kind: User, name: %[4]q}]}`,
+  roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: %[1]s},
+  subjects: [{kind: User, name: %[4]q}]}`,
 		t.Namespace, resources, allVerbs, t.account())
 }
 

@@ -111,8 +111,8 @@ func TestMovingFromOLMASecondTime(t *testing.T) {
 	tenant.publish(first, second)
 	tenant.leaveCSV(second)
 	tenant.Delete("clusterserviceversion/shuttle.v1.0.0")
-	tenant.Patch("deployment/shuttle",
-		`{"spec": {"template": {"spec": {"containers": [{"name": "manager", "image": "registry.example/shuttle:2.0.0"}]}}}}`)
+	tenant.Patch("deployment/shuttle", `{"spec": {"template": {"spec": {"containers": [
+  {"name": "manager", "image": "registry.example/shuttle:2.0.0"}]}}}}`)
 	tenant.Patch("subscription/shuttle", `{"status": {"installedCSV": "shuttle.v2.0.0", "revision": null,
   "healthyRevision": null, "observedGeneration": null, "installedPackage": null, "conditions": null}}`)
 	images := tenant.WatchImages()

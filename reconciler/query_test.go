@@ -84,10 +84,11 @@ func plansWithOnlyTheAPIServer(t *tenant) {
 
 	catalogs, err := commands.Catalogs(t.Context(), t.Namespace)
 	t.Check(err)
-	found, err := catalogs[0].Client.Service().ListPackages(t.Context(), &catalogv1.ListPackagesRequest{Query: "remote"})
+	service := catalogs[0].Client.Service()
+	found, err := service.ListPackages(t.Context(), &catalogv1.ListPackagesRequest{Query: "remote"})
 	t.Check(err)
 	expect(t, found, "An operator for tests")
-	_, err = catalogs[0].Client.Service().GetPackage(t.Context(), &catalogv1.GetPackageRequest{Package: "other"})
+	_, err = service.GetPackage(t.Context(), &catalogv1.GetPackageRequest{Package: "other"})
 	expect(t, err, "not found")
 }
 
@@ -138,8 +139,8 @@ func tellsATenantNothingOfOthers(t *tenant) {
 
 	expect(t, ask(query.Question{Method: "catalogs"}), "^null<nil>$")
 	expect(t, ask(query.Question{Method: "history", Request: []byte("hidden")}), `^\[\]<nil>$`)
-	snapshot := query.Question{Method: catalogv1.CatalogService_StreamSnapshot_FullMethodName, Catalog: neighbour.catalog}
-	expect(t, ask(snapshot), "sees no catalog")
+	const snapshot = catalogv1.CatalogService_StreamSnapshot_FullMethodName
+	expect(t, ask(query.Question{Method: snapshot, Catalog: neighbour.catalog}), "sees no catalog")
 
 	// With no account, the dry runs would be an administrator's.
 	const theirs = `{"subscriptions": [{"metadata": {"namespace": "prying-neighbour", "name": "hidden"},
@@ -209,7 +210,8 @@ func storesALocalCatalog(t *tenant) {
 	first := operator{Package: "statue", Version: "1.0.0", Files: needing("plinth", ">=1.0.0")}
 	other := operator{Package: "urn", Version: "1.0.0"}
 	apply := func(packageName string, operators ...operator) string {
-		commands := connect(t.Cluster, map[string]*client.Client{"sketch": t.local(build(t, catalogtest.Tree(t, operators...)))})
+		sketch := t.local(build(t, catalogtest.Tree(t, operators...)))
+		commands := connect(t.Cluster, map[string]*client.Client{"sketch": sketch})
 		return t.planAndApply(commands, clustertest.Subscription(packageName, "dev/sketch", ""))
 	}
 

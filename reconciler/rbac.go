@@ -147,7 +147,8 @@ func (r *renderer) startFromInstalled() (notes []string) {
 			continue
 		}
 		if r.catalog(asked.Catalog).Bundle(asked.Package, installed) == nil {
-			notes = append(notes, fmt.Sprintf("the catalog lacks %s, so removing what only that has is not covered", installed))
+			const format = "the catalog lacks %s, so removing what only that has is not covered"
+			notes = append(notes, fmt.Sprintf(format, installed))
 			continue
 		}
 		asked.StartingCSV = installed

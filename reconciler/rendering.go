@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -115,10 +116,8 @@ func (o Offline) kindScope(kind schema.GroupVersionKind) (served, namespaced boo
 
 func (r *renderer) kindScope(kind schema.GroupVersionKind) (served, namespaced bool, err error) {
 	for _, crd := range r.brought {
-		isServed := func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
-			return v.Name == kind.Version && v.Served
-		}
-		if crd.Spec.Group == kind.Group && crd.Spec.Names.Kind == kind.Kind && slices.ContainsFunc(crd.Spec.Versions, isServed) {
+		definesKind := crd.Spec.Group == kind.Group && crd.Spec.Names.Kind == kind.Kind
+		if definesKind && apihelpers.HasServedCRDVersion(crd, kind.Version) {
 			return true, crd.Spec.Scope == apiextensionsv1.NamespaceScoped, nil
 		}
 	}

@@ -87,7 +87,8 @@ func addRestoreStep(p *Plan, saved, live *unstructured.Unstructured) {
 	switch {
 	case live == nil:
 		step.Action = plan.Create
-	case isSame("spec") && isSame("data") && isSame("binaryData"):
+	case isSame("spec") && isSame("data"):
+		// It has been restored before.
 	case saved.GetLabels()[revision.RoleLabel] == revision.RoleRecord:
 		p.Blockers = append(p.Blockers, fmt.Sprintf("%s is another revision than the backup's, so its package "+
 			"has a history of its own here; uninstall that first", step.Ref))

@@ -30,12 +30,13 @@ removed. It prints the Subscriptions that take the installs back.`,
 		}
 
 		// Standard output is kept for the YAML. That comes first, so a run that is cut short loses no Subscription.
-		return s.confirmAndRun(s.ErrOrStderr(), detachment.Preview, func(ctx context.Context, progress progressFunc) error {
+		detach := func(ctx context.Context, progress progressFunc) error {
 			if err := printYAML(s.OutOrStdout(), detachment.Subscriptions...); err != nil {
 				return err
 			}
 			return detachment.Run(ctx, progress)
-		})
+		}
+		return s.confirmAndRun(s.ErrOrStderr(), detachment.Preview, detach)
 	})
 	return command
 }

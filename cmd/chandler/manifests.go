@@ -69,7 +69,8 @@ func addControllerArgs(command *cobra.Command, installation *reconciler.Installa
 		local := trial.Flag(name).Value.String()
 		content, err := readFlagFile(flag, local)
 		if errors.Is(err, fs.ErrNotExist) && path.IsAbs(local) {
-			command.PrintErrf("warning: %s names %s, which is not here, so mount it in the pods yourself\n", flag, local)
+			const format = "warning: %s names %s, which is not here, so mount it in the pods yourself\n"
+			command.PrintErrf(format, flag, local)
 			continue
 		}
 		if err != nil {

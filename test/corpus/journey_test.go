@@ -121,8 +121,9 @@ func (j *journey) hop() string {
 		isOfLaterHop := j.due != 0 && status.Revision >= j.due
 		return isPending && status.InstallPlanRef.UID != j.approved && !isOfLaterHop
 	}
+	hasMoved := func(status v1alpha1.SubscriptionStatus) bool { return isDone(status) || hasNewPlan(status) }
 	for {
-		status, cause := j.awaitStatus(func(now v1alpha1.SubscriptionStatus) bool { return isDone(now) || hasNewPlan(now) })
+		status, cause := j.awaitStatus(hasMoved)
 		if cause != "" {
 			return cause
 		}

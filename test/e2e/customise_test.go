@@ -20,7 +20,8 @@ func keepsPatchesAndEdits(c cluster) {
 	}
 	expectCustomised := func(number string) {
 		c.Await("configmap/settings", "{.data.from} {.data.level}", "^"+number+" debug$")
-		c.Await("pods/?app=tuned", "{.items[*].status.phase} {.items[*].spec.containers[0].args}", `^Running \["loudly"\]$`)
+		c.Await("pods/?app=tuned", "{.items[*].status.phase} {.items[*].spec.containers[0].args}",
+			`^Running \["loudly"\]$`)
 	}
 
 	versions := []catalogtest.Operator{version("1.0.0", ""), version("2.0.0", "1.0.0"), version("3.0.0", "2.0.0")}

@@ -66,5 +66,6 @@ func (c cluster) followTheManual(t *testing.T) {
 		"chandler plan", "chandler plan --use-http",
 		"chandler apply", "chandler apply --use-http",
 	)
-	fixture.FollowManual(t, adapt, "docs/subscriptions.md", "docs/operating.md", "docs/leaving.md", "docs/service-ca.md")
+	fixture.FollowManual(t, adapt,
+		"docs/subscriptions.md", "docs/operating.md", "docs/leaving.md", "docs/service-ca.md")
 }

@@ -30,7 +30,8 @@ func leavesAndComesBack(c cluster) {
 
 	subscriptions, notes := fixture.Run(c, fixture.Chandler(c), "detach", "--all", "--yes")
 	c.expectMatch(notes, `the certificate of Service operators/greeter-service expires on \d{4}-`)
-	if output, err := c.deleteManifests("-l", "kubernetes.io/metadata.name!=operators", "--ignore-not-found"); err != nil {
+	output, err := c.deleteManifests("-l", "kubernetes.io/metadata.name!=operators", "--ignore-not-found")
+	if err != nil {
 		c.Fatalf("%v\n%s", err, output)
 	}
 	c.AwaitGone("namespace/olm")

@@ -37,7 +37,8 @@ func TestHelmInstallsTheChart(t *testing.T) {
 	helm("lint", chart, "--strict")
 	expect(t, helm("template", chart, "--set", "monitoring=true"), "kind: ServiceMonitor", "kind: PrometheusRule")
 
-	const container = "{.spec.replicas}{range .spec.template.spec.containers[0]} {.image} {.args[-3:]} {.env[*].value}{end}"
+	const container = "{.spec.replicas}" +
+		"{range .spec.template.spec.containers[0]} {.image} {.args[-3:]} {.env[*].value}{end}"
 	helm("install", "chandler", chart, "--create-namespace")
 	c.Expect("olm/deployment/chandler", container,
 		`^2 registry.example/chandler:1 \S+ --public-key /etc/chandler/public-key {{ fail }}$`)

@@ -64,7 +64,8 @@ func startMonitored(t *testing.T) monitored {
 	c, plane := clustertest.Start(t)
 	c.ReportRollouts()
 	_, metrics := fixture.FreePort()
-	fixture.Start(t, exec.Command(fixture.Chandler(t), "controller", "--kubeconfig", plane.Kubeconfig, "--metrics", metrics))
+	args := []string{"controller", "--kubeconfig", plane.Kubeconfig, "--metrics", metrics}
+	fixture.Start(t, exec.Command(fixture.Chandler(t), args...))
 
 	files := catalogtest.Files{"prometheus.yaml": fmt.Sprintf(prometheusConfig, metrics), "rules.yaml": alertRules(t)}
 	dir := files.Write(t, t.TempDir())
@@ -98,7 +99,8 @@ func TestPrometheusSeesABlockedUpgrade(t *testing.T) {
 	first := catalogtest.Operator{Package: "ledger", Version: "1.0.0"}
 	second := catalogtest.Operator{Package: "ledger", Version: "2.0.0", Replaces: "1.0.0"}.
 		With("manifests/settings.yaml", settings)
-	built := must.Get(indexbuilder.Load(t.Context(), []string{catalogtest.Tree(t, first, second)}, indexbuilder.Options{}))
+	tree := catalogtest.Tree(t, first, second)
+	built := must.Get(indexbuilder.Load(t.Context(), []string{tree}, indexbuilder.Options{}))
 	server := servertest.Serve(t, built.Catalog)
 
 	m.Apply(settings)

@@ -112,7 +112,8 @@ func (w writer) write(ctx context.Context) (*unstructured.Unstructured, error) {
 	return applied, err
 }
 
-// keepingIgnored returns a writer of the ignored fields as they are now. It fails with a conflict if one is edited first.
+// keepingIgnored returns a writer of the ignored fields as they are now.
+// That fails with a conflict if one is edited first.
 func (w writer) keepingIgnored(ctx context.Context) (writer, error) {
 	if w.ignored == nil {
 		return w, nil

@@ -76,7 +76,7 @@ func dialOptions(secret *corev1.Secret) ([]catalogclient.Option, error) {
 	_, hasCA := secret.Data[caKey]
 	hasPair := len(secret.Data[corev1.TLSCertKey]) > 0 || len(secret.Data[corev1.TLSPrivateKeyKey]) > 0
 	if !hasCA && !hasPair && options == nil {
-		return nil, errors.New("has nothing to connect with; give it any of the keys ca.crt, tls.crt, tls.key and token")
+		return nil, errors.New("has nothing to connect with; give it any of ca.crt, tls.crt, tls.key and token")
 	}
 	if !hasCA && !hasPair {
 		return options, nil

@@ -25,8 +25,8 @@ const (
 	maxStoredParts = 20
 	storedPartSize = 768 << 10
 
-	storedType corev1.SecretType = "chandler.dev/catalog"
-	storedKey                    = "data"
+	storedType = "chandler.dev/catalog"
+	storedKey  = "data"
 )
 
 // Stored is a catalog that is ready to be written to a cluster.
@@ -109,7 +109,7 @@ func (s *Stored) removeOtherParts(ctx context.Context, c client.Client) error {
 	kind := corev1.SchemeGroupVersion.WithKind("Secret")
 	parts := kube.MetadataList(kind)
 	err := c.List(ctx, parts, client.InNamespace(s.Source.Namespace),
-		client.MatchingLabels(podLabels(s.Source)), client.MatchingFields{"type": string(storedType)})
+		client.MatchingLabels(podLabels(s.Source)), client.MatchingFields{"type": storedType})
 	if err != nil {
 		return err
 	}

@@ -108,7 +108,8 @@ func (s *Snapshot) newerVersions(
 		channel = cmp.Or(choice.Channel, channel)
 		// The resolver vets only the next hop of a path.
 		for _, hop := range choice.Path {
-			if slices.ContainsFunc(avoided, func(passed resolver.PassedOver) bool { return passed.Bundle == hop.Name }) {
+			isHop := func(passed resolver.PassedOver) bool { return passed.Bundle == hop.Name }
+			if slices.ContainsFunc(avoided, isHop) {
 				break
 			}
 			newer.Allowed = hop.Version.String()

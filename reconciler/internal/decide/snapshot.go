@@ -73,11 +73,12 @@ func (s *Snapshot) ReadRecords(store *revision.Store) {
 	s.Installed = store.Installed()
 	s.Damaged = map[install.Owner]string{}
 	for _, request := range s.Requests {
-		if store.Record(request.Owner).Damage() != nil {
+		switch {
+		case store.Record(request.Owner).Damage() != nil:
 			s.Damaged[request.Owner] = "its record is unreadable"
-		} else if store.Awaited(request) != nil {
+		case store.Awaited(request) != nil:
 			s.Damaged[request.Owner] = "its record has not been restored yet"
-		} else if store.IsLost(request) {
+		case store.IsLost(request):
 			s.Damaged[request.Owner] = "its record is lost"
 		}
 	}

@@ -18,7 +18,7 @@ var (
 
 	durations = promauto.With(metrics.Registry).NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "chandler_install_duration_seconds",
-		Help:    "The time from planning a revision until it is ready: an install, an upgrade, or an update of settings.",
+		Help:    "The time from planning a revision until it is ready, for installs, upgrades and updates.",
 		Buckets: []float64{1, 2.5, 5, 10, 20, 40, 60, 120, 300, 600},
 	}, []string{"operation"})
 )

@@ -20,7 +20,7 @@ const (
 // mayAwaitRequest reports whether the revision in force is a restored copy, whose request may be still to come.
 func (p *pass) mayAwaitRequest() bool { return !p.record.CopiedAt.IsZero() && p.state.request == "" }
 
-// awaitRestore keeps an install as it is while a restore is under way, so that it never goes on from a part of its past.
+// awaitRestore keeps an install as it is while a restore is under way, since a part of its past would mislead it.
 func (p *pass) awaitRestore(ctx context.Context) error {
 	if err := p.store.Awaited(p.request); err != nil {
 		return err

@@ -15,8 +15,12 @@ const queries = "queries"
 func queryCRD() *apiextensionsv1.CustomResourceDefinition {
 	bytesField := schema{Type: "string", Format: "byte"}
 	root := objectField("A question from one of Chandler's commands to its controller. It lasts a moment.", fields{
-		"spec":   objectField("", fields{"method": stringField(""), "catalog": stringField(""), "request": bytesField}),
-		"status": objectField("", fields{"reply": bytesField, "error": stringField(""), "code": countField("int64", "")}),
+		"spec": objectField("", fields{"method": stringField(""), "catalog": stringField(""), "request": bytesField}),
+		"status": objectField("", fields{
+			"reply": bytesField,
+			"error": stringField(""),
+			"code":  countField("int64", ""),
+		}),
 	})
 	version := apiextensionsv1.CustomResourceDefinitionVersion{
 		Name:    query.Kind.Version,
@@ -65,7 +69,9 @@ func tenantRoles() []runtime.Object {
 	forEveryone := &rbacv1.RoleBinding{
 		ObjectMeta: meta,
 		RoleRef:    rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: "Role", Name: meta.Name},
-		Subjects:   []rbacv1.Subject{{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: "system:authenticated"}},
+		Subjects: []rbacv1.Subject{
+			{APIGroup: rbacv1.GroupName, Kind: rbacv1.GroupKind, Name: "system:authenticated"},
+		},
 	}
 	return []runtime.Object{asking, listing, forEveryone}
 }

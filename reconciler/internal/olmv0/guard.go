@@ -77,7 +77,7 @@ func (g *Guard) Reconcile(ctx context.Context, _ struct{}) (reconcile.Result, er
 	return reconcile.Result{}, g.Sync(ctx)
 }
 
-// Sync writes the policy, or removes it if there is nothing to guard. It sends no request if that is the same as last time.
+// Sync writes the policy, or removes it if there is nothing to guard. With no change, it sends no request.
 func (g *Guard) Sync(ctx context.Context) error {
 	wanted := guardedBy(g.Store.Installed())
 	if g.written != nil && g.written.crds == wanted.crds && slices.Equal(g.written.namespaces, wanted.namespaces) {

@@ -90,9 +90,11 @@ func (p OLM) Leftovers(ctx context.Context, r *revision.Revision) ([]kube.Ref, e
 	// The role for reading a certificate has no owner labels, and would go unseen with the ClusterServiceVersion.
 	for _, kind := range []string{"RoleBinding", "Role"} {
 		searches = append(searches, search{
-			kind:    rbacv1.SchemeGroupVersion.WithKind(kind),
-			where:   client.InNamespace(r.Owner.Namespace),
-			belongs: func(o metav1.Object) bool { return o.GetLabels()[ownerLabel] == "" && isNamedAsCertificate(o, r) },
+			kind:  rbacv1.SchemeGroupVersion.WithKind(kind),
+			where: client.InNamespace(r.Owner.Namespace),
+			belongs: func(o metav1.Object) bool {
+				return o.GetLabels()[ownerLabel] == "" && isNamedAsCertificate(o, r)
+			},
 		})
 	}
 	return p.find(ctx, r, searches...)

@@ -87,7 +87,8 @@ func reportedBy(sub *v1alpha1.Subscription) install.Reported {
 		Rollbacks:  install.Rollbacks(status.Rollbacks),
 	}
 	for _, sighting := range status.Sightings {
-		reported.Sightings = append(reported.Sightings, install.Sighting{Bundle: sighting.Bundle, Time: sighting.Time.Time})
+		seen := install.Sighting{Bundle: sighting.Bundle, Time: sighting.Time.Time}
+		reported.Sightings = append(reported.Sightings, seen)
 	}
 	ready := meta.FindStatusCondition(status.Conditions, v1alpha1.Ready)
 	if ready != nil && ready.Reason == string(install.Failed) {

@@ -52,7 +52,8 @@ func (c comparison) claim(ref kube.Ref, live *unstructured.Unstructured) (action
 			return Update, ""
 		}
 		if !c.Adopt {
-			const format = "%s was left running as %s; so that no upgrade is skipped, subscribe to it with that startingCSV"
+			const format = "%s was left running as %s; so that no upgrade is skipped, " +
+				"subscribe to it with that startingCSV"
 			return Update, fmt.Sprintf(format, owner, detachedAt)
 		}
 	}

@@ -34,7 +34,8 @@ func (c comparison) summarizeRefusals(ctx context.Context, plan *Plan, refusals 
 	}
 
 	isRepeat := func(blocker string) bool { return slices.Contains(refusals[1:], blocker) }
-	summary := fmt.Sprintf("the account %s lacks these rights, which chandler rbac prints as roles: %s", account, missing)
+	const format = "the account %s lacks these rights, which chandler rbac prints as roles: %s"
+	summary := fmt.Sprintf(format, account, missing)
 	plan.Blockers = append(slices.DeleteFunc(plan.Blockers, isRepeat), summary)
 	return nil
 }

@@ -24,7 +24,8 @@ type Handler func(ctx context.Context, method string, request []byte) (replies [
 // Dial returns a client that connects to nothing. Its errors begin with the name.
 func Dial(name string, handle Handler, options ...client.Option) (*client.Client, error) {
 	unary := func(
-		ctx context.Context, method string, request, reply any, _ *grpc.ClientConn, _ grpc.UnaryInvoker, _ ...grpc.CallOption,
+		ctx context.Context, method string, request, reply any,
+		_ *grpc.ClientConn, _ grpc.UnaryInvoker, _ ...grpc.CallOption,
 	) error {
 		c := &call{ctx: ctx, method: method, handle: handle}
 		if err := c.SendMsg(request); err != nil {
@@ -33,7 +34,8 @@ func Dial(name string, handle Handler, options ...client.Option) (*client.Client
 		return c.RecvMsg(reply)
 	}
 	stream := func(
-		ctx context.Context, _ *grpc.StreamDesc, _ *grpc.ClientConn, method string, _ grpc.Streamer, _ ...grpc.CallOption,
+		ctx context.Context, _ *grpc.StreamDesc, _ *grpc.ClientConn, method string,
+		_ grpc.Streamer, _ ...grpc.CallOption,
 	) (grpc.ClientStream, error) {
 		return &call{ctx: ctx, method: method, handle: handle}, nil
 	}

@@ -8,7 +8,8 @@ import (
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
-// Encode returns a whole catalog's packages as the replies of ExportCatalog. Clusters store that, so it must not change.
+// Encode returns a whole catalog's packages as the replies of ExportCatalog.
+// Clusters store that, so it must not change.
 func Encode(packages []*catalog.Package) ([]byte, error) {
 	c := catalog.New(packages)
 	var replies replyWriter

@@ -19,7 +19,7 @@ type Record struct {
 	Deleted bool
 	// Unreadable lists the Secrets that could not be decoded.
 	Unreadable []Unreadable
-	// CopiedAt is when the latest revision's Secret was restored, until [Store.Confirm] is called. Otherwise it is zero.
+	// CopiedAt is when the latest revision's Secret was restored, until [Store.Confirm]. Otherwise it is zero.
 	CopiedAt time.Time
 
 	// uid is that of the latest revision's Secret.

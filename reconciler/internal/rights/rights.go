@@ -1,4 +1,5 @@
-// Package rights works out the least that an account needs to install, upgrade and uninstall some objects. It does no I/O.
+// Package rights works out the least that an account needs to install, upgrade and uninstall some objects.
+// It does no I/O.
 package rights
 
 import (
@@ -68,7 +69,13 @@ func (n *Needs) add(r Right) {
 // To returns the right to use a verb on one object.
 func To(verb string, ref kube.Ref) Right {
 	resource, _ := meta.UnsafeGuessKindToResource(ref.GVK())
-	return Right{Namespace: ref.Namespace, Verb: verb, Group: resource.Group, Resource: resource.Resource, Name: ref.Name}
+	return Right{
+		Namespace: ref.Namespace,
+		Verb:      verb,
+		Group:     resource.Group,
+		Resource:  resource.Resource,
+		Name:      ref.Name,
+	}
 }
 
 // need adds a right, unless the account has it.
