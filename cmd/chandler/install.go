@@ -15,7 +15,7 @@ func installCommand() *cobra.Command {
 		Short: "Install a package from the cluster's catalogs, or a bundle that is in none",
 		Long: `Install a package from the cluster's catalogs, or a bundle that is in none, and
 print the Subscription to keep in Git. Run it again to change the version. A
-SOURCE has a slash, as ./bundle and docker://REF do, and needs no registry.`,
+SOURCE has a slash, as ./bundle and docker://REF do.`,
 		Example: `  chandler install prometheus -n operators --version '~0.70'
   chandler install ./bundle -n operators`,
 		Args: cobra.ExactArgs(1),

@@ -60,7 +60,7 @@ func worksWithOnlyTheAPIServer(c cluster) {
 	for _, user := range []laptopUser{admin, carol} {
 		user.expect("kubectl get packagemanifests -n olm", "lent")
 		user.expect("chandler search lent", "lent +2.0.0")
-		user.expect("chandler show lent", "configmaps")
+		user.expect("chandler show lent", "An operator for tests")
 		user.expect("chandler graph lent", "1.0.0 +-> 2.0.0")
 		user.expect("chandler rbac -f lent.yaml --service-account installer", "kind: Role")
 		user.expect("chandler plan -f lent.yaml", "install laptop/lent 1.0.0")

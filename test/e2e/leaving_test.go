@@ -44,7 +44,8 @@ func leavesAndComesBack(c cluster) {
 	c.Apply(subscriptions)
 	c.AwaitReady("greeter", "1.0.0")
 	c.Await("deployment/greeter", "{.metadata.ownerReferences[*].name}", "^greeter.v1.0.0$")
-	c.Await(greeterPods, "{.items[*].metadata.annotations}", "^[^}]*certificate-expiry")
+	c.Await(greeterPods, `{range .items[*]}[{.metadata.annotations.chandler\.dev/certificate-expiry}]{end}`,
+		`^\[[^]]+\]$`)
 	c.Eventually(func() error { return c.callWebhook("") })
 
 	c.inNamespace("uninstall", "greeter", "--yes", "--delete-crds")
