@@ -61,7 +61,7 @@ func keepsAPatchThroughItsLife(t *tenant) {
 	t.AwaitReady("tuned", "2.0.0")
 	proposal, err := t.commands().PlanRollback(t.Context(), t.Namespace, "tuned", 0)
 	t.Check(err)
-	expect(t, proposal.ForGit.Patches, "--verbose")
+	expect(t, *proposal.ForGit.Patches, "--verbose")
 }
 
 func blocksOnAPatchThatStopsApplying(t *tenant) {

@@ -36,9 +36,10 @@ type SubscriptionSpec struct {
 	InstallPlanApproval olm.Approval `json:"installPlanApproval,omitempty"`
 	Config              *Config      `json:"config,omitempty"`
 	// Patches change the rendered objects, in order, after Config.
-	Patches []Patch `json:"patches,omitempty"`
+	// It and Ignore are pointers, so that specs can be compared with ==.
+	Patches *[]Patch `json:"patches,omitempty"`
 	// Ignore names fields that are written once, and then left to whoever edits them.
-	Ignore []Ignore `json:"ignore,omitempty"`
+	Ignore *[]Ignore `json:"ignore,omitempty"`
 	// Upgrade says when upgrades may start.
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
 	// Paused stops all change and repair.

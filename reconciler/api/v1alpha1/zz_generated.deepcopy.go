@@ -339,14 +339,22 @@ func (in *SubscriptionSpec) DeepCopyInto(out *SubscriptionSpec) {
 	}
 	if in.Patches != nil {
 		in, out := &in.Patches, &out.Patches
-		*out = make([]Patch, len(*in))
-		copy(*out, *in)
+		*out = new([]Patch)
+		if **in != nil {
+			in, out := *in, *out
+			*out = make([]Patch, len(*in))
+			copy(*out, *in)
+		}
 	}
 	if in.Ignore != nil {
 		in, out := &in.Ignore, &out.Ignore
-		*out = make([]Ignore, len(*in))
-		for i := range *in {
-			(*in)[i].DeepCopyInto(&(*out)[i])
+		*out = new([]Ignore)
+		if **in != nil {
+			in, out := *in, *out
+			*out = make([]Ignore, len(*in))
+			for i := range *in {
+				(*in)[i].DeepCopyInto(&(*out)[i])
+			}
 		}
 	}
 	if in.Upgrade != nil {

@@ -2,6 +2,7 @@ package olmv0
 
 import (
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"k8s.io/utils/ptr"
 
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
@@ -10,14 +11,8 @@ import (
 // WithSettings returns a spec that asks for the config, the patches and the ignored fields of a revision.
 func WithSettings(spec v1alpha1.SubscriptionSpec, settings install.Settings) v1alpha1.SubscriptionSpec {
 	spec.Config = ToConfig(settings.Config)
-	spec.Patches = nil
-	for _, p := range settings.Patches {
-		spec.Patches = append(spec.Patches, v1alpha1.Patch{Target: v1alpha1.Target(p.Target), Patch: p.Patch})
-	}
-	spec.Ignore = nil
-	for _, i := range settings.Ignore {
-		spec.Ignore = append(spec.Ignore, v1alpha1.Ignore{Target: v1alpha1.Target(i.Target), Paths: i.Paths})
-	}
+	spec.Patches = toPatches(settings.Patches)
+	spec.Ignore = toIgnore(settings.Ignore)
 	return spec
 }
 
@@ -43,20 +38,42 @@ func toUpgrade(upgrade install.Upgrade) *v1alpha1.Upgrade {
 	return converted
 }
 
-func fromPatches(patches []v1alpha1.Patch) []install.Patch {
+func fromPatches(patches *[]v1alpha1.Patch) []install.Patch {
 	var converted []install.Patch
-	for _, p := range patches {
+	for _, p := range ptr.Deref(patches, nil) {
 		converted = append(converted, install.Patch{Target: install.Target(p.Target), Patch: p.Patch})
 	}
 	return converted
 }
 
-func fromIgnore(ignore []v1alpha1.Ignore) []install.Ignore {
+func toPatches(patches []install.Patch) *[]v1alpha1.Patch {
+	if len(patches) == 0 {
+		return nil
+	}
+	var converted []v1alpha1.Patch
+	for _, p := range patches {
+		converted = append(converted, v1alpha1.Patch{Target: v1alpha1.Target(p.Target), Patch: p.Patch})
+	}
+	return &converted
+}
+
+func fromIgnore(ignore *[]v1alpha1.Ignore) []install.Ignore {
 	var converted []install.Ignore
-	for _, i := range ignore {
+	for _, i := range ptr.Deref(ignore, nil) {
 		converted = append(converted, install.Ignore{Target: install.Target(i.Target), Paths: i.Paths})
 	}
 	return converted
+}
+
+func toIgnore(ignore []install.Ignore) *[]v1alpha1.Ignore {
+	if len(ignore) == 0 {
+		return nil
+	}
+	var converted []v1alpha1.Ignore
+	for _, i := range ignore {
+		converted = append(converted, v1alpha1.Ignore{Target: v1alpha1.Target(i.Target), Paths: i.Paths})
+	}
+	return &converted
 }
 
 func fromConfig(c *v1alpha1.Config) *install.Config {
