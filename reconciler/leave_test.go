@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -122,26 +123,39 @@ func TestDetaching(t *testing.T) {
 func TestRemovingTheCRDUninstallsNothing(t *testing.T) {
 	t.Parallel()
 	tenant := ownController(t, "shop")
-	tenant.install(operator{Package: "staying", Version: "1.0.0"}, "deletionPolicy: Delete")
+	staying := operator{Package: "staying", Version: "1.0.0"}
+	tenant.install(staying, "deletionPolicy: Delete")
 	tenant.awaitGuarded("clusterserviceversions olm")
 	tenant.Delete(guard)
 	tenant.awaitGuarded("")
 
+	before := tenant.UID("deployment/staying")
+	// Times of creation have only whole seconds.
+	time.Sleep(time.Second)
 	tenant.Delete("customresourcedefinition/subscriptions.operators.coreos.com")
 	tenant.AwaitGone("customresourcedefinition/subscriptions.operators.coreos.com")
 	var crds strings.Builder
 	tenant.Check(reconciler.WriteManifests(&crds, reconciler.Installation{}))
-	before := tenant.UID("deployment/staying")
 	tenant.Apply(crds.String())
 
-	// Once it is ready again, the controller has been through all that went before.
 	tenant.Eventually(func() error {
 		if tenant.Get("subscriptions/", names) == clustertest.Absent {
 			return errors.New("the CRD is not served yet")
 		}
 		return nil
 	})
-	tenant.subscribe("staying", "")
+
+	// An install that is ready shows that the new controller has looked at what was there before it.
+	tenant.restartController()
+	witness := operator{Package: "witness", Version: "1.0.0"}
+	tenant.publish(staying, witness)
+	tenant.subscribe("witness", "")
+	tenant.AwaitReady("witness", "1.0.0")
+	tenant.subscribe("staying", "deletionPolicy: Delete")
 	tenant.AwaitReady("staying", "1.0.0")
 	tenant.Expect("deployment/staying", "{.metadata.uid}", "^"+before+"$")
+
+	// The deletion of a Subscription that came after the CRD counts again.
+	tenant.Delete("subscription/staying")
+	tenant.AwaitGone("deployment/staying")
 }

@@ -3,6 +3,7 @@ package install
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/blang/semver/v4"
 	corev1 "k8s.io/api/core/v1"
@@ -61,6 +62,7 @@ type Request struct {
 	// Object is where the request was made, and Generation the version of its spec.
 	Object     corev1.ObjectReference
 	Generation int64
+	Created    time.Time
 	// SpecHash changes with anything in the spec that could ask for another revision.
 	SpecHash string
 	// GeneratedBy names the request that first needed this one, if Chandler made it for a dependency.

@@ -43,7 +43,7 @@ type API interface {
 	// Exists and IsRequested ask the API server, for a step that must not act on an old answer:
 	// whether a request is still there, and whether an install has any.
 	Exists(context.Context, *install.Request) (bool, error)
-	IsRequested(context.Context, install.Owner) (bool, error)
+	IsRequested(ctx context.Context, owner install.Owner, lastKnown time.Time) (bool, error)
 	// Inherit reads the bundle that another installer runs for a request.
 	Inherit(context.Context, *install.Request) (*catalog.Bundle, error)
 	// Submit finds or makes the record of approval for a proposal, and says whether that may go ahead.

@@ -164,6 +164,7 @@ func (p *pass) resume() {
 		return
 	}
 	p.state.request = p.request.Object.UID
+	p.state.requestCreated = p.request.Created
 	p.state.readyFor = 0
 
 	reported := p.request.Reported

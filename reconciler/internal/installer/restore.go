@@ -18,7 +18,7 @@ const (
 )
 
 // mayAwaitRequest reports whether the revision in force is a restored copy, whose request may be still to come.
-func (p *pass) mayAwaitRequest() bool { return !p.record.CopiedAt.IsZero() && p.state.request == "" }
+func (p *pass) mayAwaitRequest() bool { return p.record.IsCopy && p.state.request == "" }
 
 // awaitRestore keeps an install as it is while a restore is under way, since a part of its past would mislead it.
 func (p *pass) awaitRestore(ctx context.Context) error {
@@ -26,7 +26,7 @@ func (p *pass) awaitRestore(ctx context.Context) error {
 		return err
 	}
 	hasBeenServed := p.state.rollout != nil
-	if hasBeenServed || time.Since(p.record.CopiedAt) > restoreGrace {
+	if !p.record.IsCopy || hasBeenServed || time.Since(p.record.StoredAt) > restoreGrace {
 		return nil
 	}
 
@@ -37,7 +37,7 @@ func (p *pass) awaitRestore(ctx context.Context) error {
 	if missing == "" {
 		return nil
 	}
-	until := p.record.CopiedAt.Add(restoreGrace).UTC().Format(time.RFC3339)
+	until := p.record.StoredAt.Add(restoreGrace).UTC().Format(time.RFC3339)
 	reason := fmt.Sprintf("revision %d has been restored, and waits until %s for %s", p.revision.Number, until, missing)
 	return &install.WaitingError{Reason: reason, Recheck: restoreRecheck}
 }
@@ -76,7 +76,7 @@ func (p *pass) needsNow(provider *catalog.Bundle) bool {
 
 // confirmCopy makes a restored revision this cluster's own, so that deleting its request counts from now on.
 func (p *pass) confirmCopy(ctx context.Context) error {
-	if p.record.CopiedAt.IsZero() {
+	if !p.record.IsCopy {
 		return nil
 	}
 	return p.store.Confirm(ctx, p.record)

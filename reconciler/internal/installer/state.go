@@ -16,8 +16,9 @@ type state struct {
 	// planning is the one field that other installs use. The members of a group take that of its first.
 	planning sync.Mutex
 
-	// request is the one that is served.
-	request types.UID
+	// request is the one that is served, or was last.
+	request        types.UID
+	requestCreated time.Time
 	// gone is one that the API server no longer has, though the cache may.
 	gone *install.Request
 	// served is the last request that a revision was found or recorded for.

@@ -157,8 +157,12 @@ func (p *pass) isUnwanted(ctx context.Context) (bool, error) {
 			return false, nil
 		}
 	}
+	lastKnown := p.record.StoredAt
+	if p.state.requestCreated.After(lastKnown) {
+		lastKnown = p.state.requestCreated
+	}
 	// The cache may lack a request that has just been made.
-	requested, err := p.API.IsRequested(ctx, p.owner)
+	requested, err := p.API.IsRequested(ctx, p.owner, lastKnown)
 	if err != nil {
 		return false, err
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -144,11 +145,11 @@ func TryRemoval(ctx context.Context, c client.Client) error {
 // IsGuarded reports whether an error is the guard's refusal.
 func IsGuarded(err error) bool { return err != nil && strings.Contains(err.Error(), GuardName) }
 
-// isBeingRemoved reports whether the CRD of Subscriptions is gone or going, which takes them all along.
-func isBeingRemoved(ctx context.Context, c client.Reader) (bool, error) {
+// wasRemovedSince reports whether the CRD of Subscriptions has been deleted since a time, which takes them all along.
+func wasRemovedSince(ctx context.Context, c client.Reader, since time.Time) (bool, error) {
 	definition, err := kube.GetMetadata(ctx, c, kube.NewRef(crdKind, "", subscriptionCRD))
 	if err != nil {
 		return false, err
 	}
-	return definition == nil || definition.DeletionTimestamp != nil, nil
+	return definition == nil || definition.DeletionTimestamp != nil || definition.CreationTimestamp.After(since), nil
 }

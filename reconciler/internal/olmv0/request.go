@@ -34,6 +34,7 @@ func RequestOf(sub *v1alpha1.Subscription) *install.Request {
 		Owner:             OwnerOf(sub),
 		Object:            referenceTo(sub, olm.SubscriptionKind),
 		Generation:        sub.Generation,
+		Created:           sub.CreationTimestamp.Time,
 		SpecHash:          specHash(spec),
 		GeneratedBy:       sub.Annotations[generatedAnnotation],
 		Catalog:           resolver.Name{Namespace: cmp.Or(spec.SourceNamespace, sub.Namespace), Name: spec.Source},

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
@@ -168,9 +169,9 @@ func (a *Adapter) Exists(ctx context.Context, request *install.Request) (bool, e
 	return sub.UID == request.Object.UID && OwnerOf(&sub) == request.Owner, nil
 }
 
-// IsRequested asks the API server whether an install has any Subscription.
-// It also says yes if they are all going with their CRD, since nobody has then asked for an uninstall.
-func (a *Adapter) IsRequested(ctx context.Context, owner install.Owner) (bool, error) {
+// IsRequested asks the API server whether an install has any Subscription. lastKnown is a time at which it had one.
+// If that has gone with its CRD, nobody has asked for an uninstall, so the answer is still yes.
+func (a *Adapter) IsRequested(ctx context.Context, owner install.Owner, lastKnown time.Time) (bool, error) {
 	subscriptions, err := ListSubscriptions(ctx, a.Cluster, client.InNamespace(owner.Namespace))
 	if err != nil {
 		return false, err
@@ -179,7 +180,7 @@ func (a *Adapter) IsRequested(ctx context.Context, owner install.Owner) (bool, e
 	if slices.ContainsFunc(subscriptions, isFor) {
 		return true, nil
 	}
-	return isBeingRemoved(ctx, a.Cluster)
+	return wasRemovedSince(ctx, a.Cluster, lastKnown)
 }
 
 // Create makes the Subscription of a dependency.

@@ -22,13 +22,10 @@ const (
 	confirmedAnnotation = "chandler.dev/confirmed"
 )
 
-// copiedAt returns when a revision's Secret arrived, if it is a copy that has not been confirmed. Otherwise it is zero.
-func copiedAt(r *Revision, secret *corev1.Secret) time.Time {
-	created := secret.CreationTimestamp.Time
-	if created.Sub(r.Time).Abs() <= maxSaveDelay || secret.Annotations[confirmedAnnotation] == string(secret.UID) {
-		return time.Time{}
-	}
-	return created
+// isCopy reports whether a revision's Secret is a copy that has not been confirmed.
+func isCopy(r *Revision, secret *corev1.Secret) bool {
+	cameLate := secret.CreationTimestamp.Sub(r.Time).Abs() > maxSaveDelay
+	return cameLate && secret.Annotations[confirmedAnnotation] != string(secret.UID)
 }
 
 // Confirm marks the latest revision of a record that is a copy as this cluster's own.

@@ -60,7 +60,7 @@ func (s *Store) Observe(secret *corev1.Secret) {
 			return
 		}
 		s.forgetUnreadable(secret.Name, "")
-		h.put(entry{r, secret.UID, copiedAt(r, secret)})
+		h.put(entry{Revision: r, uid: secret.UID, storedAt: secret.CreationTimestamp.Time, isCopy: isCopy(r, secret)})
 	})
 }
 
@@ -73,7 +73,7 @@ func (h *history) put(e entry) {
 		h.entries = slices.Insert(h.entries, i, e)
 	case h.entries[i].uid == e.uid && !e.HasObjects():
 		// This is a late event from before the revision's migration, or says nothing new of its content.
-		h.entries[i].copiedAt = e.copiedAt
+		h.entries[i].isCopy = e.isCopy
 	default:
 		h.entries[i] = e
 	}

@@ -19,8 +19,10 @@ type Record struct {
 	Deleted bool
 	// Unreadable lists the Secrets that could not be decoded.
 	Unreadable []Unreadable
-	// CopiedAt is when the latest revision's Secret was restored, until [Store.Confirm]. Otherwise it is zero.
-	CopiedAt time.Time
+	// StoredAt is when the latest revision's Secret was created, by the API server's clock.
+	StoredAt time.Time
+	// IsCopy is set if that was restored from a backup, until [Store.Confirm] is called.
+	IsCopy bool
 
 	// uid is that of the latest revision's Secret.
 	uid types.UID

@@ -48,7 +48,8 @@ type history struct {
 type entry struct {
 	*Revision
 	uid      types.UID
-	copiedAt time.Time
+	storedAt time.Time
+	isCopy   bool
 }
 
 type unreadable struct {
@@ -106,7 +107,8 @@ func (s *Store) Record(owner install.Owner) Record {
 		record.Deleted = h.deleted
 		for _, e := range h.entries {
 			record.Revisions = append(record.Revisions, e.Revision)
-			record.CopiedAt = e.copiedAt
+			record.StoredAt = e.storedAt
+			record.IsCopy = e.isCopy
 			record.uid = e.uid
 		}
 	}
