@@ -4,6 +4,7 @@ package corpus
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -96,28 +97,45 @@ func (c cluster) appliedNames() []string {
 
 // expectAppliedAs fails unless the controller has applied just the fields of an object, with just its values.
 func (c cluster) expectAppliedAs(exported *unstructured.Unstructured) {
-	// With no force, another value than the controller's is a conflict.
+	live := exported.DeepCopy()
+	c.Check(c.Client.Get(c.Context(), kubeclient.ObjectKeyFromObject(live), live))
 	result := exported.DeepCopy()
-	err := c.Client.Apply(c.Context(), kubeclient.ApplyConfigurationFromUnstructured(result),
-		kubeclient.FieldOwner("export"), kubeclient.DryRunAll)
-	if err != nil {
-		c.Errorf("%s: %v", inventoryName(exported), err)
-		return
-	}
+	c.Check(c.Client.Apply(c.Context(), kubeclient.ApplyConfigurationFromUnstructured(result),
+		kubeclient.FieldOwner("export"), kubeclient.ForceOwnership, kubeclient.DryRunAll))
 
-	owners := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "ownerReferences"))
-	fields := map[bool]string{}
-	for _, entry := range result.GetManagedFields() {
-		isControllers := strings.HasPrefix(entry.Manager, "chandler") && !strings.HasSuffix(entry.Manager, "service-ca")
-		if entry.Operation == metav1.ManagedFieldsOperationApply && (isControllers || entry.Manager == "export") {
-			set := fieldpath.NewSet()
-			c.Check(set.FromJSON(entry.FieldsV1.GetRawReader()))
-			fields[isControllers] = set.RecursiveDifference(owners).String()
-		}
-	}
-	if difference := cmp.Diff(fields[true], fields[false]); difference != "" {
+	isController := regexp.MustCompile(`^chandler(-.*-[0-9a-f]{8})?$`).MatchString
+	isExport := func(manager string) bool { return manager == "export" }
+	applied := c.appliedFields(live, isController)
+	if difference := cmp.Diff(applied, c.appliedFields(result, isExport)); difference != "" {
 		c.Errorf("the fields of %s (-applied +exported):\n%s", inventoryName(exported), difference)
 	}
+	if difference := cmp.Diff(settled(live), settled(result)); difference != "" {
+		c.Errorf("the values of %s (-applied +exported):\n%s", inventoryName(exported), difference)
+	}
+}
+
+// appliedFields lists those that a manager has applied to an object, other than its owner.
+func (c cluster) appliedFields(o *unstructured.Unstructured, isManager func(string) bool) string {
+	owners := fieldpath.NewSet(fieldpath.MakePathOrDie("metadata", "ownerReferences"))
+	for _, entry := range o.GetManagedFields() {
+		if entry.Operation == metav1.ManagedFieldsOperationApply && isManager(entry.Manager) {
+			fields := fieldpath.NewSet()
+			c.Check(fields.FromJSON(entry.FieldsV1.GetRawReader()))
+			return fields.RecursiveDifference(owners).String()
+		}
+	}
+	c.Fatalf("nobody has applied %s", inventoryName(o))
+	return ""
+}
+
+var caBundle = regexp.MustCompile(`"caBundle":"[^"]*",?`)
+
+// settled returns an object's JSON, without what the API server and the service CA may change between two reads.
+func settled(o *unstructured.Unstructured) string {
+	for _, path := range assigned {
+		unstructured.RemoveNestedField(o.Object, path...)
+	}
+	return caBundle.ReplaceAllString(string(must.Get(o.MarshalJSON())), "")
 }
 
 // purgeAsAdministrator uninstalls as the account, which may not delete CRDs, and then deletes those.
