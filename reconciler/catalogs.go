@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/api/equality"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	catalogclient "github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
@@ -21,11 +20,9 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/relay"
 )
 
-func (c *Cluster) listCatalogSources(
-	ctx context.Context, options ...client.ListOption,
-) ([]v1alpha1.CatalogSource, error) {
+func (c *Cluster) listCatalogSources(ctx context.Context) ([]v1alpha1.CatalogSource, error) {
 	var list v1alpha1.CatalogSourceList
-	if err := kube.List(ctx, c.cluster, &list, options...); err != nil {
+	if err := kube.List(ctx, c.cluster, &list); err != nil {
 		return nil, fmt.Errorf("cannot list the CatalogSources: %w", err)
 	}
 	return list.Items, nil

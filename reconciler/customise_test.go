@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
 	"github.com/chandler-dev/chandler/internal/testing/clustertest"
 	"github.com/chandler-dev/chandler/reconciler"
 )
@@ -25,6 +26,7 @@ func TestCustomising(t *testing.T) {
 		"scaled":     leavesFieldsInListsAlone,
 		"replaced":   keepsIgnoredFieldsOfAReplacedObject,
 		"patch-up":   givesATenantNoMoreByAPatch,
+		"no-crd":     keepsACRDThatAPatchDeletes,
 		"shared-crd": leavesASharedCRDToItsPatcher,
 	})
 }
@@ -165,6 +167,13 @@ func keepsIgnoredFieldsOfAReplacedObject(t *tenant) {
 	if t.UID("deployment/reborn") == before {
 		t.Fatal("the Deployment was not replaced")
 	}
+}
+
+func keepsACRDThatAPatchDeletes(t *tenant) {
+	t.install(operator{Package: "bare", Version: "1.0.0", Files: shipping(catalogtest.CRD("no-crd", "v1"))}, "")
+	t.subscribe("bare", `patches: [{target: {kind: CustomResourceDefinition}, patch: "$patch: delete"}]`)
+	t.Await("subscription/bare", "{.status.healthyRevision} "+ready, "^2 True")
+	t.Expect("customresourcedefinition/items.no-crd.example.com", "{.kind}{.metadata.deletionTimestamp}", "Definition$")
 }
 
 func givesATenantNoMoreByAPatch(t *tenant) {

@@ -37,11 +37,11 @@ type detacher struct {
 
 // PlanDetach plans that for one Subscription.
 func (c *Cluster) PlanDetach(ctx context.Context, namespace, name string) (*Detachment, error) {
-	d, err := c.newDetacher(ctx)
+	found, err := c.findInstall(ctx, namespace, name)
 	if err != nil {
 		return nil, err
 	}
-	found, err := c.findInstall(ctx, namespace, name)
+	d, err := c.newDetacher(ctx, found.Planner)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,11 @@ func (c *Cluster) PlanDetach(ctx context.Context, namespace, name string) (*Deta
 
 // PlanDetachAll plans it for every install and every Subscription. Chandler can then be removed.
 func (c *Cluster) PlanDetachAll(ctx context.Context) (*Detachment, error) {
-	d, err := c.newDetacher(ctx)
+	planner, err := c.planner(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d, err := c.newDetacher(ctx, planner)
 	if err != nil {
 		return nil, err
 	}
@@ -78,12 +82,8 @@ func (c *Cluster) PlanDetachAll(ctx context.Context) (*Detachment, error) {
 	return detachment, nil
 }
 
-func (c *Cluster) newDetacher(ctx context.Context) (*detacher, error) {
+func (c *Cluster) newDetacher(ctx context.Context, planner change.Planner) (*detacher, error) {
 	subscriptions, err := c.allSubscriptions(ctx)
-	if err != nil {
-		return nil, err
-	}
-	planner, err := c.planner(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -203,7 +203,16 @@ func (d *detacher) detach(
 		}
 		progress(owner.String(), "detached")
 	}
-	guard := olmv0.Guard{Cluster: d.cluster, Store: d.planner.Store}
+	return d.syncGuard(ctx)
+}
+
+// syncGuard reads the revisions again, since the guard has to stay for what was installed after the plan was made.
+func (c *Cluster) syncGuard(ctx context.Context) error {
+	planner, err := c.planner(ctx)
+	if err != nil {
+		return err
+	}
+	guard := olmv0.Guard{Cluster: c.cluster, Store: planner.Store}
 	return guard.Sync(ctx)
 }
 

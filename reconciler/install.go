@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -50,6 +51,7 @@ func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, P
 		return nil, Preview{}, err
 	}
 
+	before := sub.Spec
 	declared := &Declared{}
 	if local != nil {
 		err = c.useLocal(ctx, &sub, local, declared)
@@ -66,6 +68,7 @@ func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, P
 	if err := c.declare(ctx, declared, sub); err != nil {
 		return nil, Preview{}, err
 	}
+	declared.spellOutCleared(before, sub.Spec)
 	preview, err := c.Plan(ctx, declared)
 	return declared, preview, err
 }
@@ -240,6 +243,23 @@ func (c *Cluster) declare(ctx context.Context, declared *Declared, sub v1alpha1.
 		return err
 	}
 	return declared.Read(sub.Name, text, sub.Namespace).Err()
+}
+
+// spellOutCleared gives the Subscription that was declared last an empty value for each field that it has lost.
+// To leave the field out would not remove it, if somebody else has written it.
+func (d *Declared) spellOutCleared(before, after v1alpha1.SubscriptionSpec) {
+	isCleared := map[string]bool{
+		"channel":     before.Channel != "" && after.Channel == "",
+		"startingCSV": before.StartingCSV != "" && after.StartingCSV == "",
+		"version":     before.Version != "" && after.Version == "",
+	}
+	sub := d.objects[len(d.objects)-1]
+	for field, cleared := range isCleared {
+		if cleared {
+			// It cannot fail, since the Subscription has passed through its Go type.
+			_ = unstructured.SetNestedField(sub.Object, "", "spec", field)
+		}
+	}
 }
 
 // lacksNamespace says no for a tenant, who may neither read nor create one.

@@ -159,3 +159,18 @@ func TestRemovingTheCRDUninstallsNothing(t *testing.T) {
 	tenant.Delete("subscription/staying")
 	tenant.AwaitGone("deployment/staying")
 }
+
+func TestDetachingKeepsTheGuardForALaterInstall(t *testing.T) {
+	t.Parallel()
+	tenant := ownController(t, "late")
+	early := operator{Package: "early", Version: "1.0.0"}
+	tenant.install(early, "")
+	detachment, err := tenant.commands().PlanDetach(t.Context(), "late", "early")
+	tenant.Check(err)
+
+	tenant.publish(early, operator{Package: "late", Version: "1.0.0"})
+	tenant.subscribe("late", "")
+	tenant.AwaitReady("late", "1.0.0")
+	tenant.Check(detachment.Run(t.Context(), quietly))
+	tenant.Expect(guard, "{.spec.matchConstraints.resourceRules[*].resources}", "customresourcedefinitions")
+}

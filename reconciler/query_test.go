@@ -28,6 +28,7 @@ func TestCommandsThroughTheController(t *testing.T) {
 		"prying":    tellsATenantNothingOfOthers,
 		"by-name":   installsAPackageByName,
 		"by-bundle": installsABundleAndItsNextVersion,
+		"replacing": installsABundleOverAPinnedPackage,
 		"dev":       storesALocalCatalog,
 	})
 }
@@ -184,6 +185,16 @@ func (t *tenant) local(c *catalog.Catalog) *client.Client {
 	t.Check(err)
 	t.Cleanup(func() { local.Close() })
 	return local
+}
+
+func installsABundleOverAPinnedPackage(t *tenant) {
+	first := operator{Package: "forked", Version: "1.0.0"}
+	t.install(first, "version: 1.0.0, channel: stable")
+
+	fork := t.local(build(t, catalogtest.Tree(t, next(first, "2.0.0"))))
+	t.Check(t.installWith(reconciler.Install{Source: fork}))
+	t.Expect("subscription/forked", "{.spec.version}{.spec.channel}", "^$")
+	t.Expect("deployment/forked", image, ":2.0.0$")
 }
 
 func installsABundleAndItsNextVersion(t *tenant) {

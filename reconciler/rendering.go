@@ -6,9 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
-	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/chandler-dev/chandler/client"
@@ -42,11 +39,8 @@ type renderer struct {
 	fetcher  fetch.Fetcher
 	question resolver.Request
 	scopes   map[string]install.Scope
-	// kinds is asked about those that no package brings.
+	// kinds includes those of the CRDs that have been rendered so far.
 	kinds change.KindScope
-
-	// brought has the CRDs that have been rendered so far.
-	brought []*apiextensionsv1.CustomResourceDefinition
 }
 
 // A rendering is the objects of one version of one install.
@@ -114,16 +108,6 @@ func (o Offline) kindScope(kind schema.GroupVersionKind) (served, namespaced boo
 	return served, !slices.Contains(clusterScoped, kind.Kind), nil
 }
 
-func (r *renderer) kindScope(kind schema.GroupVersionKind) (served, namespaced bool, err error) {
-	for _, crd := range r.brought {
-		definesKind := crd.Spec.Group == kind.Group && crd.Spec.Names.Kind == kind.Kind
-		if definesKind && apihelpers.HasServedCRDVersion(crd, kind.Version) {
-			return true, crd.Spec.Scope == apiextensionsv1.NamespaceScoped, nil
-		}
-	}
-	return r.kinds(kind)
-}
-
 // next renders each change that the question calls for, dependencies first, and counts it as installed from then on.
 func (r *renderer) next(ctx context.Context) ([]rendering, error) {
 	result, err := resolver.Resolve(ctx, r.question)
@@ -163,25 +147,12 @@ func (r *renderer) renderChoice(ctx context.Context, choice resolver.Choice) (re
 		return rendering{}, err
 	}
 	facts := install.ClusterFacts{Version: r.question.Cluster.Version}
-	rendered, err := change.Render(r.fetcher.Site, c, facts, r.kindScope, b)
+	rendered, err := change.Render(r.fetcher.Site, c, facts, r.kinds, b)
 	if err != nil {
 		return rendering{}, err
 	}
-
-	// The controller renders again once it serves a kind that the bundle itself has brought.
-	r.noteCRDs(rendered.Objects)
-	if len(rendered.Skipped) > 0 {
-		rendered, err = change.Render(r.fetcher.Site, c, facts, r.kindScope, b)
-	}
-	return rendering{Rendered: rendered, owner: c.Owner()}, err
-}
-
-func (r *renderer) noteCRDs(objects []*unstructured.Unstructured) {
-	for _, o := range objects {
-		if o.GetKind() == kube.CRD {
-			r.brought = append(r.brought, kube.As[apiextensionsv1.CustomResourceDefinition](o))
-		}
-	}
+	r.kinds = r.kinds.After(rendered.Objects)
+	return rendering{Rendered: rendered, owner: c.Owner()}, nil
 }
 
 // catalog returns one that the resolver has chosen from. One that has no namespace stands for any of its name.

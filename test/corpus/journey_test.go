@@ -5,6 +5,7 @@ package corpus
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -138,9 +139,28 @@ func (j *journey) hop() string {
 	}
 
 	j.due = 0
+	j.allowMigration()
 	j.seen = j.expectChanges(j.seen, reconciler.Preview{Plans: j.plans})
 	j.expectResources()
 	return ""
+}
+
+// allowMigration takes the objects of each CRD that the plan migrated as they are now.
+// The API server gives them the defaults of their new version, which raises their generation.
+func (j *journey) allowMigration() {
+	for _, p := range j.plans {
+		for _, step := range p.Steps {
+			if step.Action != "migrate" {
+				continue
+			}
+			kind := j.Get("customresourcedefinition/"+step.Name, "{.spec.names.kind}")
+			for name, state := range j.inventory() {
+				if j.isResource(name) && strings.HasPrefix(name, kind+" ") {
+					j.seen[name] = state
+				}
+			}
+		}
+	}
 }
 
 // awaitStatus waits for a status that is wanted, or else returns the cause in one that stays stuck.
@@ -187,11 +207,15 @@ func stuckCause(status v1alpha1.SubscriptionStatus) string {
 	return "its status names no upgrade"
 }
 
-// rollBack goes back one hop. Only objects that are stored in a newer version may forbid that.
+// rollbackObstacle matches what may forbid a rollback: objects that are stored in a newer version,
+// or a dependency that has to go back first.
+var rollbackObstacle = regexp.MustCompile("does not know|roll that back first")
+
+// rollBack goes back one hop.
 func (j *journey) rollBack() {
 	proposal := must.Get(j.commands().PlanRollback(j.Context(), j.Namespace, j.pkg.Name, 0))
 	err := proposal.Run(j.Context(), ignoreProgress)
-	if proposal.Blocked() && strings.Contains(err.Error(), "does not know") {
+	if proposal.Blocked() && rollbackObstacle.MatchString(err.Error()) {
 		j.Logf("it cannot be rolled back: %v", err)
 		return
 	}

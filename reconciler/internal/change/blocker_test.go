@@ -22,6 +22,7 @@ var blockerScenarios = scenarios{
 	"blocked-bundle":     blocksOnAFaultyBundle,
 	"blocked-account":    blocksOnTheAccountsRights,
 	"blocked-crd":        blocksOnStoredObjects,
+	"blocked-conversion": blocksOnAMissingConverter,
 	"nulls":              passesANullThatIsDropped,
 	"blocked-tenant":     hidesOthersObjectsFromATenant,
 	"blocked-dependents": blocksOnDependents,
@@ -100,6 +101,20 @@ func blocksOnStoredObjects(f *fixture) {
 	f.Apply("{apiVersion: blocked-crd.example.com/v1, kind: Item, metadata: {name: pen}, colour: red}")
 	onlySecond := strings.Replace(f.crd("v2"), "colour", "shade", 1)
 	f.show("A migration would drop a field", f.prepare(ledger("3.0.0", onlySecond)).Plan)
+}
+
+func blocksOnAMissingConverter(f *fixture) {
+	const conversion = `conversion: {strategy: Webhook, webhook: {conversionReviewVersions: [v1],
+  clientConfig: {service: {namespace: blocked-conversion, name: converter}}}}, scope:`
+	f.install(ledger("1.0.0", f.crd("v1")))
+	next := ledger("2.0.0", strings.Replace(f.crd("v1", "v2"), "scope:", conversion, 1))
+	f.show("With no object, nothing can be lost", onlyKind(f.prepare(next).Plan, kube.CRD))
+
+	f.addItem("pen")
+	f.show("With one", f.prepare(next).Plan)
+
+	f.Apply("{apiVersion: v1, kind: Service, metadata: {name: converter}, spec: {ports: [{port: 443}]}}")
+	f.show("Once the Service is there", onlyKind(f.prepare(next).Plan, kube.CRD))
 }
 
 // The API server drops a null that the schema does not allow, so it makes no object invalid.

@@ -29,6 +29,9 @@ import (
 type Planner struct {
 	plan.Planner
 	Site install.Site
+
+	// appliedFirst are the objects of the dependencies that are approved together with the change being prepared.
+	appliedFirst []*unstructured.Unstructured
 }
 
 // A Prepared change is a plan, and the revision that carries it out.
@@ -175,10 +178,19 @@ func renderInput(r *revision.Revision, b *catalog.Bundle) render.Input {
 
 // render returns an [install.BlockedError] for a fault of the bundle, and any other error as it is.
 func (p Planner) render(input render.Input) (render.Rendered, error) {
-	return renderFor(p.Site, p.Cluster.Scope, input)
+	return renderFor(p.Site, KindScope(p.Cluster.Scope).After(p.appliedFirst), input)
 }
 
 func renderFor(site install.Site, kinds KindScope, input render.Input) (render.Rendered, error) {
+	rendered, err := renderOnce(site, kinds, input)
+	if err != nil || len(rendered.Skipped) == 0 {
+		return rendered, err
+	}
+	// The bundle itself may bring a kind that was skipped.
+	return renderOnce(site, kinds.After(rendered.Objects), input)
+}
+
+func renderOnce(site install.Site, kinds KindScope, input render.Input) (render.Rendered, error) {
 	var errCluster error
 	cluster := render.Cluster{
 		Allowed: bundle.Kinds(),

@@ -123,11 +123,12 @@ func (f *fixture) basis(packageName string) install.Basis {
 	return install.Basis{Request: request, Scope: f.scope, Revision: f.latest(packageName).ID()}
 }
 
-// propose prepares a decision to install some bundles together.
+// propose prepares a decision to install some bundles together, each of which needs those before it.
 func (f *fixture) propose(all ...catalogtest.Files) *change.Proposal {
 	f.Helper()
 	decision := &install.Decision{}
 	var bundles []*catalog.Bundle
+	var earlier []install.Owner
 	for _, files := range all {
 		read, findings := new(bundle.Reader).Read(os.DirFS(files.Write(f, f.TempDir())), "bundle")
 		f.Check(findings.Err())
@@ -135,10 +136,12 @@ func (f *fixture) propose(all ...catalogtest.Files) *change.Proposal {
 
 		decision.Basis = f.basis(b.Package)
 		decision.Changes = append(decision.Changes, install.Change{
-			Basis:  decision.Basis,
-			Choice: resolver.Choice{Subscription: decision.Request.Name(), Bundle: b, Reason: "it was chosen"},
+			Basis:    decision.Basis,
+			Requires: earlier,
+			Choice:   resolver.Choice{Subscription: decision.Request.Name(), Bundle: b, Reason: "it was chosen"},
 		})
 		bundles = append(bundles, b)
+		earlier = append(earlier, decision.Request.Owner)
 	}
 	proposal, err := f.planner.Group(f.Context(), decision, bundles)
 	f.Check(err)

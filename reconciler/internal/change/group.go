@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
@@ -50,15 +51,22 @@ func (p Planner) Group(ctx context.Context, decision *install.Decision, bundles 
 	proposal := &Proposal{Requests: requestsBehind(decision)}
 	proposal.Manual = slices.ContainsFunc(proposal.Requests, (*install.Request).NeedsApproval)
 
+	// applied has all that is in place once an install's change is, the objects of its dependencies too.
+	applied := map[install.Owner][]*unstructured.Unstructured{}
 	for i, change := range decision.Changes {
 		if change.Request == nil {
 			change.Request = generateRequest(change, proposal.Requests)
 			proposal.Generated = append(proposal.Generated, change.Request)
 		}
+		p.appliedFirst = nil
+		for _, owner := range change.Requires {
+			p.appliedFirst = append(p.appliedFirst, applied[owner]...)
+		}
 		prepared, err := p.newBundle(ctx, change, decision.Cluster, bundles[i])
 		if err != nil {
 			return nil, err
 		}
+		applied[change.Owner()] = slices.Concat(p.appliedFirst, prepared.Content.Objects)
 
 		next := prepared.Revision
 		next.After = p.dependencies(next, change, decision.Changes, proposal.Revisions())

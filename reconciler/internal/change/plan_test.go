@@ -12,6 +12,7 @@ import (
 
 var planScenarios = scenarios{
 	"install":   plansAnInstall,
+	"kinds":     plansKindsThatAreStillToCome,
 	"upgrade":   plansAnUpgrade,
 	"settings":  plansNewSettings,
 	"replace":   plansAReplacement,
@@ -45,6 +46,21 @@ func plansAnInstall(f *fixture) {
 	f.Delete("configmap/settings")
 	f.Patch("deployment/ledger", `{"spec": {"template": {"spec": {"serviceAccountName": "other"}}}}`)
 	f.show("The same again, after drift", f.prepare(o).Plan)
+}
+
+func plansKindsThatAreStillToCome(f *fixture) {
+	const (
+		definition = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: podmonitors.monitoring.coreos.com},
+  spec: {group: monitoring.coreos.com, scope: Namespaced, names: {kind: PodMonitor, plural: podmonitors},
+    versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`
+		monitor = "{apiVersion: monitoring.coreos.com/v1, kind: PodMonitor, metadata: {name: ledger}}"
+	)
+	own := f.prepare(ledger("1.0.0", definition, monitor))
+	f.show("The bundle brings the kind", onlyKind(own.Plan, "PodMonitor"))
+
+	group := f.propose(operator("watcher", "1.0.0", definition).Bundle(), ledger("1.0.0", monitor).Bundle())
+	f.show("A dependency brings it", onlyKind(group.Changes[1].Plan, "PodMonitor"))
 }
 
 func plansAnUpgrade(f *fixture) {

@@ -1,15 +1,10 @@
 package change
 
 import (
-	"k8s.io/apimachinery/pkg/runtime/schema"
-
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/render"
 )
-
-// A KindScope reports whether a cluster serves a kind, and whether that is namespaced.
-type KindScope = func(schema.GroupVersionKind) (served, namespaced bool, err error)
 
 // Render returns the objects that a change would apply, with no cluster and no record. b has its manifests.
 func Render(

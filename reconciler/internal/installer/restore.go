@@ -70,8 +70,8 @@ func (p *pass) missingFromRestore(ctx context.Context) (string, error) {
 
 // needsNow reports whether a bundle meets one of the requirements of the revision in force.
 func (p *pass) needsNow(provider *catalog.Bundle) bool {
-	requirements, _ := p.revision.Light().Requirements()
-	return slices.ContainsFunc(requirements, func(r catalog.Requirement) bool { return r.MetBy(provider, nil) })
+	isMet := func(r catalog.Requirement) bool { return r.MetBy(provider, nil) }
+	return slices.ContainsFunc(p.revision.Requirements(), isMet)
 }
 
 // confirmCopy makes a restored revision this cluster's own, so that deleting its request counts from now on.

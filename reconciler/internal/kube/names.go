@@ -56,6 +56,9 @@ const (
 // OLMCAAnnotation is on the pods and Secrets that have one of OLM's certificates.
 const OLMCAAnnotation = "olmcahash"
 
+// OLMCAReplaced is that annotation's value on a pod that has to start again with the service CA's certificate.
+const OLMCAReplaced = "replaced"
+
 // ConditionVariable tells an operator the name of its OperatorCondition.
 const ConditionVariable = "OPERATOR_CONDITION_NAME"
 

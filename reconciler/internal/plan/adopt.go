@@ -68,7 +68,7 @@ func (c comparison) sufficientTemplate(
 	}
 	// A pod that serves OLM's certificate has to start again with the service CA's.
 	if running.Annotations[kube.OLMCAAnnotation] != "" {
-		running.Annotations[kube.OLMCAAnnotation] = "replaced"
+		running.Annotations[kube.OLMCAAnnotation] = kube.OLMCAReplaced
 	}
 	return &running, nil
 }

@@ -75,7 +75,11 @@ func (c comparison) checkCRD(ctx context.Context, live, desired *crd) (migration
 	}
 	// A conversion webhook may yet make old objects fit.
 	if convertsByWebhook(desired) {
-		return migration, blockers, nil
+		unreadable, err := c.checkConversion(ctx, live, desired)
+		if err != nil {
+			return nil, nil, err
+		}
+		return migration, append(blockers, unreadable...), nil
 	}
 	for _, version := range desired.Spec.Versions {
 		old := versionOf(live, version.Name)

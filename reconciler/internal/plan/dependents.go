@@ -22,24 +22,10 @@ func anyServes(providers []*revision.Revision, user *revision.Revision, requirem
 	})
 }
 
-// requirementsOf returns what a revision's bundle and configuration need.
-func requirementsOf(r *revision.Revision) []catalog.Requirement {
-	// A bundle with an unreadable requirement is never chosen.
-	requirements, _ := r.Light().Requirements()
-	config := r.Settings.Config
-	if config != nil && config.RuntimeClassName != "" {
-		requirements = append(requirements, catalog.Requirement{RuntimeClass: config.RuntimeClassName})
-	}
-	if config != nil && config.SchedulerName != "" {
-		requirements = append(requirements, catalog.Requirement{Scheduler: config.SchedulerName})
-	}
-	return requirements
-}
-
 // servedBy returns those of a user's requirements that a provider meets.
 func servedBy(provider, user *revision.Revision) []catalog.Requirement {
 	isUnmet := func(requirement catalog.Requirement) bool { return !requirement.MetBy(provider.Light(), nil) }
-	return slices.DeleteFunc(requirementsOf(user), isUnmet)
+	return slices.DeleteFunc(user.Requirements(), isUnmet)
 }
 
 // StillNeeded returns those of some dependencies that meet any of a revision's requirements.
@@ -115,7 +101,7 @@ func dependentsAmong(others []*revision.Revision, r, replacement *revision.Revis
 
 	var blockers []string
 	for _, user := range others {
-		for _, requirement := range requirementsOf(user) {
+		for _, requirement := range user.Requirements() {
 			if serves(r, user, requirement) && !anyServes(providers, user, requirement) {
 				blockers = append(blockers,
 					fmt.Sprintf("%s %s needs %s; uninstall that first", user.Owner, user.Bundle.Version, requirement))

@@ -30,7 +30,7 @@ func (p Planner) CheckRollback(ctx context.Context, input Input) ([]string, erro
 	}
 
 	providers := append(slices.Clone(others), to)
-	for _, requirement := range requirementsOf(to) {
+	for _, requirement := range to.Requirements() {
 		if requirement.Package != "" && !anyServes(providers, to, requirement) {
 			blockers = append(blockers,
 				fmt.Sprintf("%s needs %s, which is not installed; roll that back first", to.Bundle.Name, requirement))

@@ -93,7 +93,7 @@ func dropFormerCertificates(objects []*unstructured.Unstructured) {
 		}
 		if slices.ContainsFunc(kube.As[appsv1.Deployment](o).Spec.Template.Spec.Volumes, isCertificate) {
 			// It cannot fail, since a Deployment has passed through its Go type.
-			_ = unstructured.SetNestedField(o.Object, "replaced",
+			_ = unstructured.SetNestedField(o.Object, kube.OLMCAReplaced,
 				"spec", "template", "metadata", "annotations", kube.OLMCAAnnotation)
 		}
 	}

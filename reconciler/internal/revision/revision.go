@@ -246,3 +246,17 @@ func (r *Revision) Holds(request *install.Request) bool {
 
 // WatchesAllNamespaces reports whether the install serves the whole cluster.
 func (r *Revision) WatchesAllNamespaces() bool { return len(r.Settings.Targets) == 0 }
+
+// Requirements returns what the revision's bundle and configuration need.
+func (r *Revision) Requirements() []catalog.Requirement {
+	// A bundle with an unreadable requirement is never chosen.
+	requirements, _ := r.Light().Requirements()
+	config := r.Settings.Config
+	if config != nil && config.RuntimeClassName != "" {
+		requirements = append(requirements, catalog.Requirement{RuntimeClass: config.RuntimeClassName})
+	}
+	if config != nil && config.SchedulerName != "" {
+		requirements = append(requirements, catalog.Requirement{Scheduler: config.SchedulerName})
+	}
+	return requirements
+}
