@@ -2,9 +2,7 @@ package indexbuilder
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,6 +14,7 @@ import (
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
 
 	"github.com/chandler-dev/chandler/indexbuilder/internal/transfer"
+	"github.com/chandler-dev/chandler/internal/files/atomicfile"
 	"github.com/chandler-dev/chandler/internal/oci/catalogimage"
 	"github.com/chandler-dev/chandler/internal/oci/registry"
 )
@@ -80,7 +79,10 @@ func samePlatform(a, b v1.Descriptor) bool {
 
 // writeLayout replaces only what an earlier build could have left.
 func writeLayout(dir string, built transfer.Content) error {
-	if !isNewOrEmpty(dir) && !isLayout(dir) {
+	if err := atomicfile.Finish(dir); err != nil {
+		return err
+	}
+	if !atomicfile.IsEmpty(dir) && !isLayout(dir) {
 		return fmt.Errorf("%s exists and is not an OCI layout; choose a new or empty directory", dir)
 	}
 
@@ -117,12 +119,4 @@ func holdsOtherImage(index v1.ImageIndex) bool {
 	}
 	isCatalog, err := catalogimage.IsCatalog(image)
 	return err == nil && !isCatalog
-}
-
-func isNewOrEmpty(dir string) bool {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return errors.Is(err, fs.ErrNotExist)
-	}
-	return len(entries) == 0
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/distribution/reference"
 
+	"github.com/chandler-dev/chandler/internal/files/atomicfile"
 	"github.com/chandler-dev/chandler/internal/files/filetree"
 )
 
@@ -75,7 +76,9 @@ func (r buildRecord) write(dir string) error {
 	if slices.Equal(lines, existing) {
 		return nil
 	}
-	return filetree.WriteIgnoreFile(dir, lines)
+	return atomicfile.Update(dir, func(staging string) ([]string, error) {
+		return nil, filetree.WriteIgnoreFile(staging, lines)
+	})
 }
 
 // absoluteSources makes the paths among some sources independent of the working directory.

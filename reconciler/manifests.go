@@ -3,9 +3,8 @@ package reconciler
 import (
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
+	"github.com/chandler-dev/chandler/internal/files/atomicfile"
 	"github.com/chandler-dev/chandler/reconciler/internal/manifests"
 )
 
@@ -43,21 +42,15 @@ func WriteManifests(w io.Writer, installation Installation) error {
 
 // WriteChart writes the same as a Helm chart, in a directory that is new or empty.
 func WriteChart(dir string, installation Installation) error {
-	if existing, _ := os.ReadDir(dir); len(existing) > 0 {
+	if err := atomicfile.Finish(dir); err != nil {
+		return err
+	}
+	if !atomicfile.IsEmpty(dir) {
 		return fmt.Errorf("%s is not empty; name a new directory, or remove that one first", dir)
 	}
 	files, err := manifests.Chart(installation.settings(), installation.Monitoring)
 	if err != nil {
 		return err
 	}
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-			return err
-		}
-		if err := os.WriteFile(path, content, 0o666); err != nil {
-			return err
-		}
-	}
-	return nil
+	return atomicfile.WriteFiles(dir, files)
 }

@@ -69,6 +69,11 @@ func (p *parts) addPackageError(at catalog.Position, pkg, fault, fix string) {
 
 func (p *parts) read(d *yamldoc.Document) {
 	schema := d.Text("schema")
+	if !d.IsObject() && d.Text("0", "schema") != "" {
+		const fix = "write one after the other with no brackets or commas, as jq '.[]' does"
+		p.addError(d.Start, "the documents are in a list, and a catalog is a stream of them", fix)
+		return
+	}
 	switch schema {
 	case "":
 		const fix = "add one, such as olm.bundle, or list the file in .indexignore"

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,81 +18,108 @@ import (
 	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
-// WriteDir makes dir hold a valid catalog, in one step, in place of the one that it
-// holds. Whatever else is in dir stays. It refuses if dir has a data file that it
-// cannot read as a catalog's, unless that is the usual file of one of the packages.
-//
-// If like names a catalog's directory, which may be dir itself, each document keeps
-// the file that it has there; files whose content is the same, and files that are
-// no part of the catalog, are kept byte for byte.
-func WriteDir(ctx context.Context, dir string, c *catalog.Catalog, like string) error {
-	if err := checkReplaceable(dir); err != nil {
-		return err
-	}
-	update, err := planUpdate(ctx, c, like)
-	if err != nil {
-		return err
-	}
-
-	w := dirWriter{dir: dir, update: update}
-	for _, f := range update.write {
-		w.changes.Write = append(w.changes.Write, f.Path)
-	}
-	candidates, err := existingFiles(dir)
-	if err != nil {
-		return err
-	}
-	inPlace := like != "" && filetree.Same(dir, like)
-	if inPlace {
-		candidates = slices.DeleteFunc(candidates, func(name string) bool {
-			return slices.Contains(update.unchanged, name)
-		})
-	} else {
-		w.copyFrom = like
-		w.changes.Write = append(w.changes.Write, update.unchanged...)
-	}
-
-	w.changes.Remove, err = w.replacedFiles(ctx, c, candidates)
-	if err != nil {
-		return err
-	}
-	if inPlace && len(w.changes.Write) == 0 && len(w.changes.Remove) == 0 {
-		return nil
-	}
-	return atomicfile.Replace(dir, func(temporary string) error { return w.create(ctx, temporary) })
+// DirOptions says how [WriteDirWith] lays a catalog out.
+type DirOptions struct {
+	// Like is as for [WriteDir].
+	Like string
+	// Format is for the files of new packages. By default they follow the others, or else are JSON.
+	Format Format
 }
 
-// A dirWriter makes the new version of a catalog's directory.
+// WriteDir makes dir hold a valid catalog, in place of the one that it holds. Whatever else is in dir stays.
+// It refuses if dir has a data file that it cannot read as a catalog's, unless that is the usual file of one of
+// the packages. If it is killed, dir has the old catalog, or the next [Read] or write completes the new one.
+//
+// If like names a catalog's directory, which may be dir itself, each document keeps the file that it has there,
+// and a new one goes beside others of its kind. Only the lines that have to change do, so comments stay.
+func WriteDir(ctx context.Context, dir string, c *catalog.Catalog, like string) error {
+	return WriteDirWith(ctx, dir, c, DirOptions{Like: like})
+}
+
+// WriteDirWith is [WriteDir] with more options.
+func WriteDirWith(ctx context.Context, dir string, c *catalog.Catalog, options DirOptions) error {
+	if err := atomicfile.Finish(dir); err != nil {
+		return err
+	}
+	// The ignore file stays behind when the last package is removed.
+	if !atomicfile.IsEmpty(dir, filetree.IgnoreFile) && !IsDir(dir) {
+		return fmt.Errorf("%s exists and is not a file-based catalog; choose a new or empty directory", dir)
+	}
+
+	return atomicfile.Update(dir, func(staging string) ([]string, error) {
+		update, err := planUpdate(ctx, c, options)
+		if err != nil {
+			return nil, err
+		}
+		w := dirWriter{dir: dir, staging: staging, update: update}
+		if options.Like != "" && !filetree.Same(dir, options.Like) {
+			w.copyFrom = options.Like
+		}
+		w.inPlace = options.Like != "" && w.copyFrom == ""
+		return w.stage(ctx, c)
+	})
+}
+
+// A dirWriter stages what changes in a catalog's directory.
 type dirWriter struct {
-	dir string
+	dir, staging string
 	// copyFrom is another directory that the unchanged files come from, if there is one.
 	copyFrom string
-	update   dirUpdate
-	changes  filetree.Changes
+	// inPlace is set if the unchanged files are in dir already.
+	inPlace bool
+	update  dirUpdate
 }
 
-func exists(dir string) bool {
-	_, err := os.Stat(dir)
+func exists(name string) bool {
+	_, err := os.Lstat(name)
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-func existingFiles(dir string) ([]string, error) {
-	if !exists(dir) {
+// stage returns the files to remove.
+func (w dirWriter) stage(ctx context.Context, c *catalog.Catalog) ([]string, error) {
+	var existing []string
+	if exists(w.dir) {
+		var err error
+		existing, err = filetree.Files(os.DirFS(w.dir))
+		if err != nil {
+			return nil, err
+		}
+	}
+	if w.inPlace {
+		existing = slices.DeleteFunc(existing, func(name string) bool { return w.update.unchanged[name] })
+	}
+	replaced, err := w.replacedFiles(ctx, c, existing)
+	if err != nil {
+		return nil, err
+	}
+	if w.inPlace && len(w.update.write) == 0 && len(replaced) == 0 {
 		return nil, nil
 	}
-	return filetree.Files(os.DirFS(dir))
+	if err := w.checkNotIgnored(); err != nil {
+		return nil, err
+	}
+
+	if w.copyFrom != "" {
+		if err := filetree.Copy(w.staging, w.copyFrom, w.staysBehind); err != nil {
+			return nil, err
+		}
+	}
+	_, err = parallel.Map(ctx, w.update.write, func(f File) (struct{}, error) {
+		return struct{}{}, f.create(w.staging)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return replaced, w.stageIgnoreFile(existing)
 }
 
 // replacedFiles returns those of the directory's files that the new catalog takes the place of.
 func (w dirWriter) replacedFiles(ctx context.Context, c *catalog.Catalog, candidates []string) ([]string, error) {
 	// A package's usual file is replaced unread, so that a rebuild mends a damaged one.
-	usual := map[string]bool{}
-	for _, p := range c.Packages {
-		usual[usualPath(p.Name)] = true
-	}
 	var replaced, others []string
 	for _, name := range candidates {
-		if usual[name] {
+		packageName := path.Dir(name)
+		if name == usualPath(packageName, JSON) && c.Package(packageName) != nil {
 			replaced = append(replaced, name)
 		} else {
 			others = append(others, name)
@@ -122,91 +151,83 @@ func (w dirWriter) replacedFiles(ctx context.Context, c *catalog.Catalog, candid
 	return replaced, nil
 }
 
-// create makes a new directory of what stays, what is copied and what is written.
-func (w dirWriter) create(ctx context.Context, temporary string) error {
-	if err := os.Mkdir(temporary, 0o777); err != nil {
-		return err
+// staysBehind reports whether a path of copyFrom is not to be copied.
+func (w dirWriter) staysBehind(name string, isDir bool) bool {
+	if w.update.unchanged[name] {
+		return false
 	}
-	if exists(w.dir) {
-		if err := filetree.Preserve(temporary, w.dir, w.changes); err != nil {
-			return err
-		}
+	if w.update.obsolete[name] || name == filetree.IgnoreFile {
+		return true
 	}
-	if w.copyFrom != "" {
-		if err := filetree.Copy(temporary, w.copyFrom, w.update.obsolete); err != nil {
-			return err
-		}
-		if err := mergeIgnoreFiles(temporary, w.copyFrom); err != nil {
-			return err
-		}
-	}
-
-	_, err := parallel.Map(ctx, w.update.write, func(f File) (struct{}, error) {
-		return struct{}{}, f.create(temporary)
-	})
+	// What the directory has stays as it is. Two directories are merged, unless they are Git's.
+	there, err := os.Stat(filepath.Join(w.dir, name))
 	if err != nil {
-		return err
+		return exists(filepath.Join(w.dir, name))
 	}
-
-	paths, err := filetree.Files(os.DirFS(temporary))
-	if err != nil {
-		return err
-	}
-	if err := w.checkNotIgnored(paths); err != nil {
-		return err
-	}
-	return ignoreStrays(temporary, paths)
+	return !isDir || !there.IsDir() || filetree.Hidden(path.Base(name))
 }
 
-// checkNotIgnored makes sure that the new files are among those that a reader finds.
-func (w dirWriter) checkNotIgnored(found []string) error {
-	for _, name := range w.changes.Write {
-		if !slices.Contains(found, name) {
+// checkNotIgnored makes sure that a reader will find the new files, and that they replace nothing that it skips.
+func (w dirWriter) checkNotIgnored() error {
+	names := slices.Collect(maps.Keys(w.update.unchanged))
+	for _, f := range w.update.write {
+		names = append(names, f.Path)
+	}
+	for _, dir := range []string{w.dir, w.copyFrom} {
+		if !exists(dir) {
+			continue
+		}
+		ignored, err := filetree.Ignored(os.DirFS(dir))
+		if err != nil {
+			return err
+		}
+		if i := slices.IndexFunc(names, ignored); i >= 0 {
 			return fmt.Errorf("in %s, %s hides %s; change it, or choose another directory",
-				w.dir, filetree.IgnoreFile, name)
+				dir, filetree.IgnoreFile, names[i])
 		}
 	}
 	return nil
 }
 
-// mergeIgnoreFiles makes dir ignore the files that were ignored where they were copied from.
-func mergeIgnoreFiles(dir, from string) error {
-	have, err := filetree.ReadIgnoreFile(dir)
+// stageIgnoreFile adds to .indexignore what copyFrom ignores, and the files that Chandler skips but opm would refuse.
+func (w dirWriter) stageIgnoreFile(existing []string) error {
+	lines, err := filetree.ReadIgnoreFile(w.dir)
 	if err != nil {
 		return err
 	}
-	wanted, err := filetree.ReadIgnoreFile(from)
-	if err != nil {
-		return err
+	wanted := strayPatterns(w.dir, existing)
+	if w.copyFrom != "" {
+		copied, err := filetree.ReadIgnoreFile(w.copyFrom)
+		if err != nil {
+			return err
+		}
+		wanted = slices.Concat(copied, wanted, strayPatterns(w.copyFrom, w.update.strays))
 	}
 
-	missing := slices.DeleteFunc(wanted, func(line string) bool { return slices.Contains(have, line) })
-	return addIgnoreLines(dir, missing)
+	before := len(lines)
+	for _, line := range wanted {
+		if !slices.Contains(lines, line) {
+			lines = append(lines, line)
+		}
+	}
+	if len(lines) == before {
+		return nil
+	}
+	return filetree.WriteIgnoreFile(w.staging, lines)
 }
 
-// ignoreStrays lists in .indexignore the files that Chandler skips but opm would refuse.
-func ignoreStrays(dir string, paths []string) error {
+var globSpecials = strings.NewReplacer("[", `\[`, "*", `\*`, "?", `\?`)
+
+// strayPatterns returns a line of .indexignore for each of some files that is no part of a catalog.
+func strayPatterns(dir string, names []string) []string {
 	var lines []string
-	for _, name := range paths {
+	for _, name := range names {
 		if !filetree.IsDataFile(name) && readFile(os.DirFS(dir), name, name).stray {
 			lines = append(lines, "/"+globSpecials.Replace(name))
 		}
 	}
-	return addIgnoreLines(dir, lines)
+	return lines
 }
-
-func addIgnoreLines(dir string, lines []string) error {
-	if len(lines) == 0 {
-		return nil
-	}
-	existing, err := filetree.ReadIgnoreFile(dir)
-	if err != nil {
-		return err
-	}
-	return filetree.WriteIgnoreFile(dir, append(existing, lines...))
-}
-
-var globSpecials = strings.NewReplacer("[", `\[`, "*", `\*`, "?", `\?`)
 
 func (f File) create(dir string) error {
 	name := filepath.Join(dir, filepath.FromSlash(f.Path))
@@ -224,27 +245,20 @@ func (f File) create(dir string) error {
 	return file.Close()
 }
 
-// checkReplaceable keeps a mistyped path from costing somebody a directory.
-func checkReplaceable(dir string) error {
-	entries, err := os.ReadDir(dir)
-	missing := errors.Is(err, fs.ErrNotExist)
-	// This file stays behind when the last package is removed.
-	entries = slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return entry.Name() == filetree.IgnoreFile })
-	empty := err == nil && len(entries) == 0
-	if missing || empty || IsDir(dir) {
-		return nil
-	}
-	return fmt.Errorf("%s exists and is not a file-based catalog; choose a new or empty directory", dir)
-}
-
-// IsDir reports whether dir holds a file-based catalog, going by its first data file.
+// IsDir reports whether dir holds a file-based catalog, going by its first data file that has a document.
 func IsDir(dir string) bool {
 	fsys := os.DirFS(dir)
 	paths, _ := filetree.Files(fsys)
 	for _, name := range paths {
-		if filetree.IsDataFile(name) {
-			first := readFile(fsys, name, name)
-			return len(first.packages) > 0 || first.hasPackageContent()
+		if !filetree.IsDataFile(name) {
+			continue
+		}
+		first := readFile(fsys, name, name)
+		if len(first.packages) > 0 || first.hasPackageContent() {
+			return true
+		}
+		if len(first.findings) > 0 {
+			return false
 		}
 	}
 	return false

@@ -101,24 +101,20 @@ func TestWriteDirKeepsWhatIsNotACatalogFile(t *testing.T) {
 	}
 }
 
-func TestWriteDirLeavesTheTargetsOfLinksAlone(t *testing.T) {
-	shared := tree(t, "-- widget/index.yaml --\n"+widget+"-- widget/OWNERS --\nsomebody\n"+
-		"-- gadget/index.yaml --\n"+strings.ReplaceAll(widget, "widget", "gadget"))
-	dir := t.TempDir()
-	for _, name := range []string{"widget", "gadget"} {
-		must.Do(os.Symlink(filepath.Join(shared, name), filepath.Join(dir, name)))
-	}
-	c := deprecated(t, dir)
+func TestWriteDirChangesNeitherALinkNorItsTarget(t *testing.T) {
+	shared := tree(t, "-- widget/index.yaml --\n"+widget)
+	for _, link := range []string{"widget", "widget/index.yaml"} {
+		dir := t.TempDir()
+		must.Do(os.MkdirAll(filepath.Dir(filepath.Join(dir, link)), 0o777))
+		must.Do(os.Symlink(filepath.Join(shared, link), filepath.Join(dir, link)))
 
-	must.Do(fbc.WriteDir(t.Context(), dir, c, dir))
-
-	expectCatalog(t, dir, c)
-	expectFile(t, dir, "widget/OWNERS", "somebody")
-	if got := must.Get(os.ReadFile(shared + "/widget/index.yaml")); string(got) != widget {
-		t.Errorf("the link's target became\n%s", got)
-	}
-	if _, err := os.Readlink(dir + "/gadget"); err != nil {
-		t.Errorf("the unchanged package is no longer a link: %v", err)
+		err := fbc.WriteDir(t.Context(), dir, deprecated(t, dir), dir)
+		if err == nil || !strings.Contains(err.Error(), link+" would have to change, and is a link") {
+			t.Errorf("%s: got %v", link, err)
+		}
+		if got := must.Get(os.ReadFile(dir + "/widget/index.yaml")); string(got) != widget {
+			t.Errorf("the link's target became\n%s", got)
+		}
 	}
 }
 

@@ -18,6 +18,8 @@ type Document struct {
 	Name    string
 	// Origin is where the catalog read it, if it did.
 	Origin catalog.Position
+	// version is set for a bundle.
+	version string
 	// encode runs only on demand, since a bundle's manifests are large.
 	encode func() ([]byte, error)
 }
@@ -120,6 +122,7 @@ func fromBundle(p *catalog.Package, b *catalog.Bundle) Document {
 		Package: p.Name,
 		Name:    b.Name,
 		Origin:  b.Origin,
+		version: b.Version.String(),
 		encode:  func() ([]byte, error) { return marshalBundle(b) },
 	}
 }

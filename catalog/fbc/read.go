@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/files/atomicfile"
 	"github.com/chandler-dev/chandler/internal/files/filetree"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
 	"github.com/chandler-dev/chandler/internal/parallel"
@@ -16,12 +17,17 @@ import (
 
 // Read returns the catalog in a file or a directory tree. What is wrong with the
 // content is in the findings, and the catalog holds all that could be read.
+//
+// If a [WriteDir] was killed as it moved its files into place, Read first moves the rest.
 func Read(ctx context.Context, path string) (*catalog.Catalog, catalog.Findings, error) {
 	info, err := os.Stat(path)
 	if err != nil {
 		return nil, nil, err
 	}
 	if info.IsDir() {
+		if err := atomicfile.Finish(path); err != nil {
+			return nil, nil, err
+		}
 		return ReadFS(ctx, os.DirFS(path), path)
 	}
 	file := readFile(os.DirFS(filepath.Dir(path)), filepath.Base(path), path)

@@ -1,5 +1,7 @@
-// Package atomicfile replaces a file or a directory in one step, so that a
-// failed or killed writer leaves the old one whole.
+// Package atomicfile writes files so that a failed or killed writer loses nothing.
+//
+// [Replace] puts one file, or a new directory, in place in one step. [Update] changes several
+// files of a directory that stays the same one. The next writer removes what a killed one left.
 package atomicfile
 
 import (
@@ -16,8 +18,8 @@ func Write(path string, data []byte) error {
 	return Replace(path, func(aside string) error { return os.WriteFile(aside, data, 0o666) })
 }
 
-// Replace calls create to make a file or directory at a free path beside the
-// given one, flushes it to disk, and puts it in that one's place.
+// Replace calls create to make a file or a directory at a free path beside the given
+// one, flushes it to disk, and puts it in that one's place. It never replaces a directory.
 func Replace(path string, create func(aside string) error) error {
 	// A link stays, and its target is replaced.
 	if target, err := filepath.EvalSymlinks(path); err == nil {
@@ -32,45 +34,45 @@ func Replace(path string, create func(aside string) error) error {
 		return err
 	}
 
-	// Readers of a tree skip names that begin with "..", as in a mounted ConfigMap.
-	scratch, err := os.MkdirTemp(parent, ".."+filepath.Base(path)+".partial-")
+	s, err := lockScratch(filepath.Join(parent, scratchName(filepath.Base(path))))
 	if err != nil {
-		return fmt.Errorf("cannot write beside %s: %w", path, errors.Unwrap(err))
+		return fmt.Errorf("cannot write beside %s: %w", path, err)
 	}
-	defer os.RemoveAll(scratch)
+	defer s.release()
+	if err := s.prepare(); err != nil {
+		return err
+	}
 
-	aside := filepath.Join(scratch, "new")
+	aside := s.path(stagedName)
 	if err := create(aside); err != nil {
 		return asideError{err, aside, path}
 	}
 	if err := filepath.WalkDir(aside, flush); err != nil {
 		return asideError{err, aside, path}
 	}
-	return moveIntoPlace(aside, path)
+	if err := inheritMode(aside, path); err != nil {
+		return err
+	}
+	return os.Rename(aside, path)
 }
 
-// moveIntoPlace renames aside to path, with the permissions of what it replaces.
-func moveIntoPlace(aside, path string) error {
+// inheritMode gives aside the permissions of the file that it will replace, if there is one.
+func inheritMode(aside, path string) error {
 	old, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	if err != nil {
-		return os.Rename(aside, path)
+		return err
 	}
 	created, err := os.Stat(aside)
 	if err != nil {
 		return err
 	}
-	if old.IsDir() != created.IsDir() {
+	if old.IsDir() || created.IsDir() {
 		return fmt.Errorf("%s is in the way; choose another path, or remove it", path)
 	}
-
-	if err := os.Chmod(aside, old.Mode().Perm()); err != nil {
-		return err
-	}
-	// A rename cannot replace a directory that holds files.
-	if old.IsDir() {
-		return exchange(aside, path)
-	}
-	return os.Rename(aside, path)
+	return os.Chmod(aside, old.Mode().Perm())
 }
 
 // An asideError names the path that was asked for, since the one aside is gone.
@@ -89,23 +91,13 @@ func flush(path string, entry fs.DirEntry, err error) error {
 	if !entry.Type().IsRegular() {
 		return nil
 	}
+	return syncFile(path)
+}
 
+func syncFile(path string) error {
 	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	return errors.Join(file.Sync(), file.Close())
-}
-
-// exchangeInSteps is for systems that cannot exchange two directories. If the
-// process is killed between the steps, the old directory is left under the name "old".
-func exchangeInSteps(aside, path string) error {
-	old := filepath.Join(filepath.Dir(aside), "old")
-	if err := os.Rename(path, old); err != nil {
-		return err
-	}
-	if err := os.Rename(aside, path); err != nil {
-		return errors.Join(err, os.Rename(old, path))
-	}
-	return nil
 }

@@ -10,17 +10,13 @@ import (
 	"strings"
 )
 
-// Copy copies all of from into the directory to, with modes and times, but for
-// the files named. Directories that this empties are left out. What to has already stays as it is.
-func Copy(to, from string, except []string) error {
-	skip := map[string]bool{}
-	for _, name := range except {
-		skip[name] = true
-	}
+// Copy copies from into the directory to, with modes and times. It leaves out the paths that
+// skip reports, and the directories that this empties.
+func Copy(to, from string, skip func(name string, isDir bool) bool) error {
 	return copyDir(to, from, ".", skip, 0)
 }
 
-func copyDir(to, from, dir string, skip map[string]bool, depth int) error {
+func copyDir(to, from, dir string, skip func(string, bool) bool, depth int) error {
 	if depth > maxDepth {
 		return &fs.PathError{Op: "copy", Path: dir, Err: errTooDeep}
 	}
@@ -35,17 +31,9 @@ func copyDir(to, from, dir string, skip map[string]bool, depth int) error {
 
 	for _, entry := range entries {
 		name := path.Join(dir, entry.Name())
-		if skip[name] || strings.HasPrefix(entry.Name(), "..") {
-			continue
-		}
-
 		isDir := IsDir(os.DirFS(from), dir, entry)
-		if existing, err := os.Lstat(filepath.Join(to, name)); err == nil {
-			// Two directories are merged, unless they are Git's.
-			canMerge := isDir && existing.IsDir() && !Hidden(entry.Name())
-			if !canMerge {
-				continue
-			}
+		if strings.HasPrefix(entry.Name(), "..") || skip(name, isDir) {
+			continue
 		}
 
 		if isDir {

@@ -30,12 +30,20 @@ func Files(fsys fs.FS) ([]string, error) {
 		return w.paths, nil
 	}
 
+	ignored, err := Ignored(fsys)
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(w.paths, ignored), nil
+}
+
+// Ignored returns a test of whether any of a tree's ignore files lists a path, which need not exist.
+func Ignored(fsys fs.FS) (func(name string) bool, error) {
 	matcher, err := ignore.NewMatcher(fsys, IgnoreFile)
 	if err != nil {
 		return nil, err
 	}
-	ignored := func(name string) bool { return matcher.Match(name, false) }
-	return slices.DeleteFunc(w.paths, ignored), nil
+	return func(name string) bool { return matcher.Match(name, false) }, nil
 }
 
 // A walker collects the paths of a tree's files.

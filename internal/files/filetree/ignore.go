@@ -6,8 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-
-	"github.com/chandler-dev/chandler/internal/files/atomicfile"
 )
 
 // ReadIgnoreFile returns the lines of a directory's own [IgnoreFile], or none if it has no such file.
@@ -27,8 +25,8 @@ func ReadIgnoreFile(dir string) ([]string, error) {
 	return lines, nil
 }
 
-// WriteIgnoreFile replaces a directory's own [IgnoreFile].
-func WriteIgnoreFile(dir string, lines []string) error {
+// WriteIgnoreFile writes a directory's own [IgnoreFile], in a directory that is being staged.
+func WriteIgnoreFile(staging string, lines []string) error {
 	text := strings.Join(lines, "\n") + "\n"
-	return atomicfile.Write(filepath.Join(dir, IgnoreFile), []byte(text))
+	return os.WriteFile(filepath.Join(staging, IgnoreFile), []byte(text), 0o666)
 }

@@ -255,6 +255,12 @@ func jsonLiteral(n *yaml.Node) (string, bool) {
 	return jsonNumber(n.Value)
 }
 
+// IsText reports whether Kubernetes reads a scalar as text, and not as a null, a number or a boolean.
+func IsText(n *yaml.Node) bool {
+	_, isLiteral := jsonLiteral(n)
+	return !isLiteral
+}
+
 // isExplicitText reports whether a scalar's tag, quotes or block style make it text, whatever it holds.
 func isExplicitText(n *yaml.Node) bool {
 	if n.Style&yaml.TaggedStyle != 0 {

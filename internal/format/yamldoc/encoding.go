@@ -14,8 +14,8 @@ const byteOrderMark = "\uFEFF"
 // joinedMark is left where files that begin with a byte-order mark were joined.
 var joinedMark = []byte("\n" + byteOrderMark)
 
-// toUTF8 returns the text of a file, which is UTF-8 unless a byte-order mark says otherwise.
-func toUTF8(file string, data []byte) ([]byte, error) {
+// ToUTF8 returns the text of a file, which is UTF-8 unless a byte-order mark says otherwise.
+func ToUTF8(file string, data []byte) ([]byte, error) {
 	// The library's UTF-8 decoder would replace bad bytes silently, so they pass through to checkText.
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	if err != nil {

@@ -19,7 +19,7 @@ var newline = []byte("\n")
 
 // Parse returns the documents of a file. Its error carries a finding.
 func Parse(file string, data []byte) ([]*Document, error) {
-	data, err := toUTF8(file, data)
+	data, err := ToUTF8(file, data)
 	if err != nil {
 		return nil, err
 	}

@@ -24,7 +24,6 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/internal/files/atomicfile"
-	"github.com/chandler-dev/chandler/internal/files/filetree"
 	"github.com/chandler-dev/chandler/internal/format/indexcache"
 	"github.com/chandler-dev/chandler/internal/format/store"
 )
@@ -212,21 +211,16 @@ func IsCatalog(image v1.Image) (bool, error) {
 	return slices.Contains(file.Config.Env, IndexDirVariable+"="+indexDir), nil
 }
 
-// layoutEntries are the files and directories that make up an OCI layout.
-var layoutEntries = []string{"blobs", "index.json", "oci-layout"}
-
 // WriteLayout replaces the OCI layout in dir, and keeps any other files there.
 // An index is the layout's one entry, as other tools expect.
 func WriteLayout(dir string, content mutate.Appendable) error {
 	index := mutate.AppendManifests(empty.Index, mutate.IndexAddendum{Add: content})
-	return atomicfile.Replace(dir, func(aside string) error {
-		if _, err := layout.Write(aside, index); err != nil {
-			return err
+	return atomicfile.Update(dir, func(staging string) ([]string, error) {
+		if _, err := layout.Write(staging, index); err != nil {
+			return nil, err
 		}
-		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-			return nil
-		}
-		return filetree.Preserve(aside, dir, filetree.Changes{Remove: layoutEntries})
+		oldBlobs := "blobs/sha256/" + strings.Repeat("[0-9a-f]", 64)
+		return fs.Glob(os.DirFS(dir), oldBlobs)
 	})
 }
 
