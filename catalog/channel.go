@@ -69,12 +69,43 @@ func (c *Channel) Head() (string, error) {
 	case len(c.Entries) == 0:
 		return "", fmt.Errorf("channel %q has no entries", c.Name)
 	case len(heads) == 0:
-		return "", fmt.Errorf("channel %q has no head, because its edges form a cycle", c.Name)
+		return "", fmt.Errorf("channel %q has no head, because its edges form a cycle: %s", c.Name, c.findCycle())
 	case len(heads) > 1:
 		return "", fmt.Errorf("channel %q has %d heads: %s", c.Name, len(heads), strings.Join(heads, ", "))
 	default:
 		return heads[0], nil
 	}
+}
+
+// findCycle names the entries of one, in a channel that has no head. There each entry is superseded by another.
+func (c *Channel) findCycle() string {
+	supersededBy := map[string]string{}
+	for _, e := range c.Entries {
+		for _, older := range e.namedEdges() {
+			if older != e.Name {
+				supersededBy[older] = e.Name
+			}
+		}
+	}
+
+	var walk []string
+	seenAt := map[string]int{}
+	for name := c.Entries[0].Name; ; name = supersededBy[name] {
+		if first, seen := seenAt[name]; seen {
+			return strings.Join(append(walk[first:], name), " -> ")
+		}
+		seenAt[name] = len(walk)
+		walk = append(walk, name)
+	}
+}
+
+// replacesCycle names the entries on the way from one back to itself.
+func replacesCycle(byName map[string]Entry, start string) string {
+	cycle := []string{start}
+	for name := byName[start].Replaces; name != start; name = byName[name].Replaces {
+		cycle = append(cycle, name)
+	}
+	return strings.Join(append(cycle, start), " replaces ")
 }
 
 // Order returns the entries that can be installed or upgraded to, best first.
@@ -96,7 +127,7 @@ func (c *Channel) Order() ([]Entry, error) {
 	e := byName[head]
 	for {
 		if visited[e.Name] {
-			return nil, fmt.Errorf("channel %q has a cycle of replaces through %s", c.Name, e.Name)
+			return nil, fmt.Errorf("channel %q has a cycle of replaces: %s", c.Name, replacesCycle(byName, e.Name))
 		}
 		visited[e.Name] = true
 		if !skipped[e.Name] {

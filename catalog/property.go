@@ -38,6 +38,10 @@ const (
 	TypeSchedulerImage       = "chandler.scheduler.image"       // [SchedulerImage]
 )
 
+// TypePinnedImage is on a bundle whose own image cannot be changed, and names an image that it runs by a tag.
+// Its value is text of the form name:tag@digest, and Chandler's controller runs that digest.
+const TypePinnedImage = "chandler.image.pinned"
+
 // The property types that stand in a file-based catalog for fields of [Bundle].
 const (
 	TypeBundleObject = "olm.bundle.object"
@@ -147,6 +151,9 @@ func VersionOf(properties []Property) (version semver.Version, release string, e
 	return version, value.Release, nil
 }
 
+// PinnedImages returns the values of the bundle's readable [TypePinnedImage] properties, in order.
+func (b *Bundle) PinnedImages() []string { return values[string](b.Properties, TypePinnedImage) }
+
 // ProvidedAPIs returns the bundle's readable olm.gvk properties, in order.
 func (b *Bundle) ProvidedAPIs() []GVK { return values[GVK](b.Properties, TypeGVK) }
 
@@ -170,7 +177,9 @@ func (b *Bundle) SchedulerImage() string {
 }
 
 // values decodes the properties of one type, and leaves out those that cannot be read.
-func values[V GVK | RuntimeClass | Scheduler | SchedulerImage](properties []Property, propertyType string) []V {
+func values[V GVK | RuntimeClass | Scheduler | SchedulerImage | string](
+	properties []Property, propertyType string,
+) []V {
 	var found []V
 	for _, p := range properties {
 		if p.Type != propertyType {

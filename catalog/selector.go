@@ -88,3 +88,35 @@ func (c *Catalog) match(s Selector) ([]entryID, error) {
 	}
 	return matched, nil
 }
+
+// Heads returns a selector for the best installable version that each of some selectors picks in each channel.
+// With none, it returns the head of every channel.
+func (c *Catalog) Heads(selectors ...Selector) ([]Selector, error) {
+	if len(selectors) == 0 {
+		for _, p := range c.Packages {
+			selectors = append(selectors, Selector{Package: p.Name})
+		}
+	}
+
+	var heads []Selector
+	for _, s := range selectors {
+		matched, err := c.match(s)
+		if err != nil {
+			return nil, err
+		}
+		p := c.Package(s.Package)
+		found := len(heads)
+		for _, channel := range p.Channels {
+			order, _ := channel.Order()
+			isMatched := func(e Entry) bool { return slices.Contains(matched, entryID{p.Name, channel.Name, e.Name}) }
+			if i := slices.IndexFunc(order, isMatched); i >= 0 {
+				version := p.Bundle(order[i].Name).Version.String()
+				heads = append(heads, Selector{Package: p.Name, Channel: channel.Name, Versions: version})
+			}
+		}
+		if len(heads) == found {
+			return nil, fmt.Errorf("%s picks only versions that are skipped, and so cannot be installed", s)
+		}
+	}
+	return heads, nil
+}

@@ -21,6 +21,9 @@ var (
 	schemaPattern      = regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9._-]*$`)
 )
 
+// IsPackageName reports whether a package may have a name.
+func IsPackageName(name string) bool { return packageNamePattern.MatchString(name) }
+
 // IsSchemaName reports whether opm can serve a [Blob] with this schema or package.
 func IsSchemaName(name string) bool { return schemaPattern.MatchString(name) }
 
@@ -59,7 +62,7 @@ func (c *Catalog) Validate() Findings {
 func validatePackage(r report) {
 	p := r.pkg
 	r = r.at(p.Origin)
-	if !packageNamePattern.MatchString(p.Name) {
+	if !IsPackageName(p.Name) {
 		r.errorf("%q is not a valid package name", p.Name).
 			fix("use at most 63 lower-case letters, digits and hyphens, with no hyphen at either end")
 	}

@@ -17,7 +17,7 @@ import (
 // catalog.db is opened as it is. For a lone directory, it looks in indexDirs for
 // an index that [Precompile] or an image build made of exactly those files.
 func Open(ctx context.Context, sources, indexDirs []string, options Options) (*sqlite.DB, catalog.Findings, error) {
-	whole := len(sources) == 1 && len(options.Keep) == 0
+	whole := len(sources) == 1 && len(options.Keep) == 0 && !options.HeadsOnly
 	if whole && isCompiled(sources[0]) {
 		db, err := sqlite.Open(sources[0])
 		return db, nil, err
@@ -98,6 +98,7 @@ func findIndex(ctx context.Context, dir string, indexDirs []string) *sqlite.DB {
 func Precompile(ctx context.Context, dir, indexDir string, options Options) (catalog.Findings, error) {
 	// An index is named after all the files, and so must hold all that they do.
 	options.Keep = nil
+	options.HeadsOnly = false
 	result, err := Load(ctx, []string{dir}, options)
 	if err != nil {
 		return result.Findings, err

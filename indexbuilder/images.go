@@ -23,29 +23,58 @@ func Images(
 	if err != nil {
 		return nil, nil, err
 	}
+	needs, err := l.imageNeeds(ctx, c, kubeVersion)
+	if err != nil {
+		return nil, l.result.Findings.Sorted(), err
+	}
+
+	var images []string
+	for _, need := range needs {
+		if need.err != nil && !options.KeepGoing {
+			return nil, l.result.Findings.Sorted(), fmt.Errorf("%s: %w", need.bundle.Name, need.err)
+		}
+		if need.err != nil {
+			l.report(catalog.Finding{
+				Severity: catalog.Error,
+				Package:  need.bundle.Package,
+				Bundle:   need.bundle.Name,
+				Fault:    "what only its manifests name is not listed: " + need.err.Error(),
+			})
+		}
+		images = append(images, need.images...)
+	}
+	slices.Sort(images)
+	return slices.Compact(images), l.result.Findings.Sorted(), nil
+}
+
+// An imageNeed is the images of one bundle.
+type imageNeed struct {
+	bundle *catalog.Bundle
+	images []string
+	// err says why its own image could not be read. The images are then those that the catalog names.
+	err error
+}
+
+// pullsAtOnce is for small images, where most of the time goes to waiting.
+const pullsAtOnce = 8
+
+func (l *loader) imageNeeds(ctx context.Context, c *catalog.Catalog, kubeVersion string) ([]imageNeed, error) {
 	var bundles []*catalog.Bundle
 	for _, p := range c.Packages {
 		bundles = append(bundles, p.Bundles...)
 	}
-
-	lists, err := parallel.Map(ctx, bundles, func(b *catalog.Bundle) ([]string, error) {
-		return l.imagesOf(ctx, b, kubeVersion)
+	return parallel.MapN(ctx, pullsAtOnce, bundles, func(b *catalog.Bundle) (imageNeed, error) {
+		inline, errPull := l.withManifests(ctx, b)
+		if errPull != nil {
+			inline = b
+		}
+		images, err := l.imagesOf(b, inline, kubeVersion)
+		return imageNeed{bundle: b, images: images, err: errPull}, err
 	})
-	findings := l.result.Findings.Sorted()
-	if err != nil {
-		return nil, findings, err
-	}
-
-	images := slices.Concat(lists...)
-	slices.Sort(images)
-	return slices.Compact(images), findings, nil
 }
 
-func (l *loader) imagesOf(ctx context.Context, b *catalog.Bundle, kubeVersion string) ([]string, error) {
-	inline, err := l.withManifests(ctx, b)
-	if err != nil {
-		return nil, err
-	}
+// imagesOf takes the bundle as the catalog has it, and with its manifests.
+func (l *loader) imagesOf(b, inline *catalog.Bundle, kubeVersion string) ([]string, error) {
 	names, mentions, err := bundle.Images(inline)
 	if err != nil {
 		return nil, err

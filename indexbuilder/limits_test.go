@@ -14,7 +14,6 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/chandler-dev/chandler/indexbuilder"
-	"github.com/chandler-dev/chandler/indexbuilder/internal/transfer"
 	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/oci/catalogimage"
 )
@@ -57,10 +56,11 @@ func TestAMirrorArchiveWritesNothingOutsideItsDirectory(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "site.tar")
 	must.Do(os.WriteFile(path, archive.Bytes(), 0o600))
 
-	_, err := transfer.ReadArchive(path, filepath.Join(outside, "unpacked"))
+	t.Setenv("TMPDIR", outside)
+	_, err := indexbuilder.Mirror(t.Context(), path, "docker://"+startRegistry(t).Host, indexbuilder.MirrorOptions{})
 	expectText(t, err, "not a whole archive")
 	entries := must.Get(os.ReadDir(outside))
-	if len(entries) != 1 {
-		t.Errorf("want only the directory unpacked, got %v", entries)
+	if len(entries) != 0 {
+		t.Errorf("it wrote %v", entries)
 	}
 }

@@ -2,9 +2,9 @@
 //
 // [Load] takes any mix of bundle directories, trees of them, package manifests,
 // file-based catalogs, templates, catalog.db files, opm's SQLite indexes, OCI
-// layouts, images ("docker://REF") and running servers ("grpc://HOST:PORT"). It
-// tells them apart by their content, and never tries a path as an image. What it
-// returns is valid, and nothing was changed or left out without a finding.
+// layouts, images ("docker://REF"), running servers ("grpc://HOST:PORT") and standard
+// input ("-"). It tells them apart by their content, and never tries a path as an image.
+// What it returns is valid, and nothing was changed or left out without a finding.
 //
 // [Write] stores a catalog in any of its forms, each in one step. No container
 // daemon is needed.
@@ -32,6 +32,8 @@ type Result struct {
 
 	// sources is what was read, with absolute paths. [Write] knows a rebuild by it.
 	sources []string
+	// curated has the packages of the sources that have a place for deprecations.
+	curated map[string]bool
 }
 
 // A loader gathers what the sources hold.
@@ -43,6 +45,8 @@ type loader struct {
 	// catalogs holds the sources that are whole catalogs, and members the loose bundles.
 	catalogs []*catalog.Catalog
 	members  []graph.Member
+	// templates each have a place among the catalogs.
+	templates []pendingTemplate
 
 	// mutex guards the findings of result.
 	mutex  sync.Mutex
@@ -64,25 +68,50 @@ func Load(ctx context.Context, sources []string, options Options) (Result, error
 	if err != nil {
 		return Result{}, err
 	}
-	c, err := l.load(ctx, sources)
+	c, err := l.loadValid(ctx, sources)
+	if _, hasFindings := errors.AsType[*catalog.FindingsError](err); hasFindings {
+		return l.result, err
+	}
 	if err != nil {
 		return Result{}, err
 	}
 
-	canGoOn := l.KeepGoing && len(c.Packages) > 0
-	if err := l.result.Findings.Err(); err != nil && !canGoOn {
-		return l.result, err
-	}
-
 	l.result.sources = absoluteSources(sources)
+	l.result.curated = l.curatedPackages()
 	l.result.Catalog, err = l.finish(ctx, c)
 	return l.result, err
 }
 
+// loadValid fails for any error among the findings, unless it may keep going.
+func (l *loader) loadValid(ctx context.Context, sources []string) (*catalog.Catalog, error) {
+	c, err := l.load(ctx, sources)
+	if err != nil {
+		return nil, err
+	}
+	if l.KeepGoing && len(c.Packages) > 0 {
+		return c, nil
+	}
+	return c, l.result.Findings.Err()
+}
+
+func (l *loader) curatedPackages() map[string]bool {
+	curated := map[string]bool{}
+	for i, c := range l.catalogs {
+		isSemver := func(t pendingTemplate) bool { return t.catalog == i && t.IsSemver() }
+		if slices.ContainsFunc(l.templates, isSemver) {
+			continue
+		}
+		for _, p := range c.Packages {
+			curated[p.Name] = true
+		}
+	}
+	return curated
+}
+
 // finish narrows, pushes and pins a valid catalog, as far as the options ask for that.
 func (l *loader) finish(ctx context.Context, c *catalog.Catalog) (*catalog.Catalog, error) {
-	if len(l.Keep) > 0 {
-		narrowed, changes, err := c.Filter(l.Keep...)
+	if len(l.Keep) > 0 || l.HeadsOnly {
+		narrowed, changes, err := l.narrow(c)
 		l.report(changes...)
 		l.result.Findings = l.result.Findings.Sorted()
 		if err != nil {
@@ -128,6 +157,8 @@ func (l *loader) load(ctx context.Context, sources []string) (*catalog.Catalog, 
 	if err := l.chooseForms(ctx); err != nil {
 		return nil, err
 	}
+
+	l.expandTemplates(ctx)
 
 	c := l.check(l.merge())
 	l.result.Findings = l.result.Findings.Sorted()

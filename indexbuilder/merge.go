@@ -22,7 +22,9 @@ func (l *loader) merge() *catalog.Catalog {
 
 	byPackage := map[string][]graph.Member{}
 	for _, m := range l.members {
-		byPackage[m.Inline.Package] = append(byPackage[m.Inline.Package], m)
+		if !m.InTemplate {
+			byPackage[m.Inline.Package] = append(byPackage[m.Inline.Package], m)
+		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(byPackage)) {
 		members := l.distinct(byPackage[name])
@@ -75,16 +77,6 @@ func sameProperty(a, b catalog.Property) bool {
 
 func sameEdges(a, b catalog.Entry) bool {
 	return a.Replaces == b.Replaces && a.SkipRange == b.SkipRange && slices.Equal(a.Skips, b.Skips)
-}
-
-// sameContent compares bundles as they are after repairs. It ignores deprecations, which belong to the catalog.
-func sameContent(a, b *catalog.Bundle) bool { return contentDigest(*a) == contentDigest(*b) }
-
-func contentDigest(b catalog.Bundle) string {
-	b.Deprecation = ""
-	alone := catalog.Catalog{Packages: []*catalog.Package{{Bundles: []*catalog.Bundle{&b}}}}
-	repaired, _ := alone.Repair()
-	return repaired.Digest()
 }
 
 // choose returns the one to keep of two bundles with the same name. It reports

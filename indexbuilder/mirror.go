@@ -2,35 +2,59 @@ package indexbuilder
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
+
+	"github.com/distribution/reference"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/transfer"
-	"github.com/chandler-dev/chandler/internal/oci/catalogimage"
 	"github.com/chandler-dev/chandler/internal/oci/registry"
 )
 
 // MirrorOptions says what [Mirror] copies.
 type MirrorOptions struct {
-	// With Keep, the catalog gets a new image, which then needs a new signature.
+	// With Keep or HeadsOnly, the catalog gets a new image, which then needs a new signature.
+	// With KeepGoing, an image that cannot be copied is a finding, and the rest are copied.
 	Options
 	// ServerImage is for that new image, as in [Outputs].
 	ServerImage string
 	// KubeVersion is as for [Images].
 	KubeVersion string
+	// DryRun writes nothing, and tells what would be sent.
+	DryRun bool
+	// Since names an earlier archive. The new one leaves out every blob of the images that it lists.
+	Since string
+	// ByRegistry puts each original registry's name into the path. MaxNestedPaths, if set,
+	// is how many parts a path may have. Both are for a copy to a registry.
+	ByRegistry     bool
+	MaxNestedPaths int
 }
 
 // Mirrored says what was copied.
 type Mirrored struct {
-	// Catalog and Images are the original references.
-	Catalog string
-	Images  []string
+	// Catalog and Images are the original references. Of several Catalogs, Catalog is the first.
+	Catalog  string
+	Catalogs []string
+	Images   []string
+	// Sent has those of the images that were not there already, or in the archive of Since.
+	Sent []SentImage
 	// Registry is where they now are, below their own paths. It is empty for an archive.
 	Registry string
+	// Since is the name of the archive that an archive adds to, if any.
+	Since    string
 	Findings catalog.Findings
+
+	byRegistry     bool
+	maxNestedPaths int
+}
+
+// A SentImage has the bytes that were sent for it. What several images share counts for one of them.
+type SentImage struct {
+	Reference string
+	Bytes     int64
 }
 
 // Mirror copies a catalog and all its images, with every platform and signature,
@@ -38,114 +62,135 @@ type Mirrored struct {
 // and to is "docker://HOST[/PATH]" or "FILE.tar". It sends only what is missing,
 // so a copy that was cut short is finished by running it again.
 func Mirror(ctx context.Context, from, to string, options MirrorOptions) (mirrored Mirrored, err error) {
+	image, fromRegistry := strings.CutPrefix(from, imageScheme)
+	if !fromRegistry {
+		return runMirror(ctx, to, options, func(m *mirror) error { return m.fromArchive(ctx, from) })
+	}
+	return runMirror(ctx, to, options, func(m *mirror) error {
+		job := catalogJob{source: image}
+		if len(options.Keep) > 0 || options.HeadsOnly {
+			job.narrow = options.narrow
+		}
+		if err := m.addCatalog(ctx, job); err != nil {
+			return err
+		}
+		return m.fromRegistries(ctx)
+	})
+}
+
+// MirrorImageSet is [Mirror] for all that a file with oc-mirror's ImageSetConfiguration lists.
+func MirrorImageSet(ctx context.Context, path, to string, options MirrorOptions) (Mirrored, error) {
+	if len(options.Keep) > 0 || options.HeadsOnly {
+		return Mirrored{}, fmt.Errorf("%s says what to keep; leave out --keep and --heads", path)
+	}
+	return runMirror(ctx, to, options, func(m *mirror) error {
+		if err := m.addImageSet(ctx, path); err != nil {
+			return err
+		}
+		return m.fromRegistries(ctx)
+	})
+}
+
+// ListArchive says what an archive that [Mirror] wrote holds.
+func ListArchive(ctx context.Context, path string) (Mirrored, error) {
+	archive, err := transfer.OpenArchive(ctx, path)
+	if err != nil {
+		return Mirrored{}, err
+	}
+	defer archive.Close()
+
+	listed := Mirrored{Since: archive.Base}
+	for _, image := range archive.Images {
+		bytes := archive.Bytes[image.Name.String()]
+		listed.add(image, transfer.Outcome{IsNew: bytes > 0, Bytes: bytes})
+	}
+	return listed, nil
+}
+
+func (m *Mirrored) add(image transfer.Image, outcome transfer.Outcome) {
+	name := image.Name.String()
+	m.Images = append(m.Images, name)
+	if image.IsCatalog {
+		m.Catalogs = append(m.Catalogs, name)
+		m.Catalog = m.Catalogs[0]
+	}
+	if outcome.IsNew {
+		m.Sent = append(m.Sent, SentImage{Reference: name, Bytes: outcome.Bytes})
+	}
+}
+
+// A mirror is one run.
+type mirror struct {
+	MirrorOptions
+	client  *registry.Client
+	workDir string
+	// It goes to the archive if that is set, and else to the site.
+	archive string
+	site    transfer.Site
+
+	catalogs []mirroredCatalog
+	// wanted has the other images, by their full references.
+	wanted map[string]*wantedImage
+	// built has the images that were made here, other than catalogs.
+	built []transfer.Image
+	// isBlocked may be nil.
+	isBlocked func(image string) bool
+
+	result Mirrored
+}
+
+func runMirror(ctx context.Context, to string, options MirrorOptions, work func(*mirror) error) (Mirrored, error) {
+	m := &mirror{MirrorOptions: options, wanted: map[string]*wantedImage{}}
+	if err := m.setTarget(to); err != nil {
+		return Mirrored{}, err
+	}
 	client, err := options.registryClient()
 	if err != nil {
 		return Mirrored{}, err
 	}
-	reference, fromRegistry := strings.CutPrefix(from, imageScheme)
-	target, toRegistry := strings.CutPrefix(to, imageScheme)
-	toArchive := fromRegistry && strings.HasSuffix(to, ".tar")
-	if !toRegistry && !toArchive {
-		return Mirrored{}, fmt.Errorf("cannot mirror to %s; give %sHOST, or from a registry FILE.tar", to, imageScheme)
-	}
-
-	workDir, err := os.MkdirTemp("", "chandler-mirror-")
+	m.client, err = client.Session(ctx)
 	if err != nil {
 		return Mirrored{}, err
 	}
-	defer os.RemoveAll(workDir)
-
-	source := mirrorSource{
-		MirrorOptions: options,
-		client:        client,
-		workDir:       workDir,
-	}
-	var items []transfer.Item
-	if fromRegistry {
-		items, mirrored.Findings, err = source.readRegistry(ctx, reference)
-	} else {
-		items, err = source.readArchive(from)
-	}
+	m.workDir, err = os.MkdirTemp("", "chandler-mirror-")
 	if err != nil {
-		return mirrored, err
+		return Mirrored{}, err
 	}
+	defer os.RemoveAll(m.workDir)
 
-	mirrored.Catalog = items[len(items)-1].Reference
-	for _, item := range items {
-		if !item.Attachment {
-			mirrored.Images = append(mirrored.Images, item.Reference)
-		}
-	}
-
-	if !toRegistry {
-		return mirrored, transfer.WriteArchive(ctx, to, items, options.progress("archiving images"))
-	}
-	mirrored.Registry = strings.TrimSuffix(target, "/")
-	return mirrored, transfer.Push(ctx, client, mirrored.Registry, items, options.progress("copying images"))
+	err = work(m)
+	return m.result, err
 }
 
-// A mirrorSource lists what to copy. The catalog comes last, so that it never arrives before what it names.
-type mirrorSource struct {
-	MirrorOptions
-	client  *registry.Client
-	workDir string
+func isArchiveName(name string) bool { return strings.HasSuffix(strings.ToLower(name), ".tar") }
+
+func (m *mirror) setTarget(to string) error {
+	target, toRegistry := strings.CutPrefix(to, imageScheme)
+	switch {
+	case !toRegistry && !isArchiveName(to):
+		const format = "cannot mirror to %s; for a registry write %s%[1]s, and for an archive FILE.tar"
+		return fmt.Errorf(format, to, imageScheme)
+	case !toRegistry && (m.ByRegistry || m.MaxNestedPaths != 0):
+		return errors.New("--by-registry and --max-nested-paths are for a registry; give them as the archive is pushed")
+	case !toRegistry:
+		m.archive = to
+		return nil
+	case m.Since != "":
+		return errors.New("--since is for making an archive; a registry is sent only what it lacks anyway")
+	}
+
+	target = strings.TrimSuffix(target, "/")
+	if named, err := reference.ParseNamed(target + "/some/image"); err != nil || !reference.IsNameOnly(named) {
+		return fmt.Errorf("cannot mirror to %s; give a registry's host, perhaps with a path, and no tag", to)
+	}
+	if parts := strings.Count(target, "/") + 1; m.MaxNestedPaths != 0 && m.MaxNestedPaths < parts {
+		return fmt.Errorf("below %s, --max-nested-paths has to be at least %d", target, parts)
+	}
+	m.site = transfer.Site{Registry: target, ByRegistry: m.ByRegistry, MaxNestedPaths: m.MaxNestedPaths}
+	m.result = Mirrored{Registry: target, byRegistry: m.ByRegistry, maxNestedPaths: m.MaxNestedPaths}
+	return nil
 }
 
-func (s mirrorSource) readArchive(path string) ([]transfer.Item, error) {
-	if len(s.Keep) > 0 {
-		return nil, fmt.Errorf("%s is copied whole; use --keep when making it", path)
-	}
-	items, err := transfer.ReadArchive(path, s.workDir)
-	if err != nil {
-		return nil, err
-	}
-	if err := transfer.VerifyLast(s.client, items); err != nil {
-		return nil, err
-	}
-	return items, nil
-}
-
-func (s mirrorSource) readRegistry(ctx context.Context, reference string) ([]transfer.Item, catalog.Findings, error) {
-	// The digest keeps a push in the meantime from mixing two catalogs.
-	digest, err := s.client.Digest(ctx, reference)
-	if err != nil {
-		return nil, nil, err
-	}
-	result, err := Load(ctx, []string{imageScheme + digest.String()}, s.Options)
-	if err != nil {
-		return nil, result.Findings, err
-	}
-
-	images, warnings, err := Images(ctx, result.Catalog, s.KubeVersion, s.Options)
-	findings := slices.Concat(result.Findings, warnings)
-	if err != nil {
-		return nil, findings, err
-	}
-
-	// This checks no signature: only catalogs and bundles need one, and reading them has checked it.
-	items, err := transfer.Find(ctx, s.client, append(images, digest.String()), s.progress("finding images"))
-	if err != nil {
-		return nil, findings, err
-	}
-
-	catalogItem := &items[len(items)-1]
-	catalogItem.Reference = reference
-	if len(s.Keep) > 0 {
-		catalogItem.Content, err = s.rebuild(ctx, result.Catalog, catalogItem.Content)
-		if err != nil {
-			return nil, findings, err
-		}
-	}
-	return items, findings, nil
-}
-
-// rebuild makes the image of a narrowed catalog. Given a server's image, it keeps the platforms of the original.
-func (s mirrorSource) rebuild(
-	ctx context.Context, c *catalog.Catalog, original transfer.Content,
-) (transfer.Content, error) {
-	outputs := Outputs{ServerImage: s.ServerImage}
-	if s.ServerImage != "" {
-		outputs.Platforms = catalogimage.Platforms(original)
-	}
-	return buildImage(ctx, s.client, s.workDir, c, outputs)
+func (m *mirror) report(findings ...catalog.Finding) {
+	m.result.Findings = append(m.result.Findings, findings...)
 }

@@ -1,30 +1,49 @@
 package indexbuilder
 
 import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/distribution/reference"
 
+	"github.com/chandler-dev/chandler/indexbuilder/internal/transfer"
+	"github.com/chandler-dev/chandler/internal/files/atomicfile"
+	"github.com/chandler-dev/chandler/internal/format/yamldoc"
+	"github.com/chandler-dev/chandler/internal/format/yamledit"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/oci/registry"
 )
 
-// catalogSourceFormat takes the catalog's image.
-const catalogSourceFormat = `apiVersion: operators.coreos.com/v1alpha1
+// catalogSourceFormat takes a name, a namespace and the catalog's image.
+const catalogSourceFormat = `---
+apiVersion: operators.coreos.com/v1alpha1
 kind: CatalogSource
-metadata: {name: mirror, namespace: olm}
+metadata:
+  name: %q
+  namespace: %s
 spec:
   sourceType: grpc
   image: %q
-  updateStrategy: {registryPoll: {interval: 15m}}
+  updateStrategy:
+    registryPoll:
+      interval: 15m
 `
 
-// mirrorSetFormat takes "Digest" or "Tag". The entries of the list follow it.
+// mirrorSetFormat takes "Digest" or "Tag", and a name. The entries of the list follow it.
 const mirrorSetFormat = `---
 apiVersion: config.openshift.io/v1
 kind: Image%[1]sMirrorSet
-metadata: {name: chandler}
+metadata:
+  name: %[2]q
 spec:
   image%[1]sMirrors:
 `
@@ -35,51 +54,213 @@ capabilities = ["pull", "resolve"]
 override_path = true
 `
 
-// Settings returns, by path, the files that make a cluster use a mirror: a
-// CatalogSource, OpenShift's mirror sets, and containerd's hosts.toml for each registry.
-func (m Mirrored) Settings(plainHTTP bool) map[string]string {
-	mirrors := registry.Mirrors{{From: "*", To: m.Registry}}
-	domains := m.domains()
+func (m Mirrored) site() transfer.Site {
+	return transfer.Site{Registry: m.Registry, ByRegistry: m.byRegistry, MaxNestedPaths: m.maxNestedPaths}
+}
 
-	files := map[string]string{
-		"catalogsource.yaml":     fmt.Sprintf(catalogSourceFormat, mirrors.Rewrite(m.Catalog)),
-		"openshift-mirrors.yaml": m.mirrorSets(domains),
+func parseAll(images []string) []reference.Named {
+	var parsed []reference.Named
+	for _, image := range images {
+		if named, err := reference.ParseNormalizedNamed(image); err == nil {
+			parsed = append(parsed, named)
+		}
 	}
-	for _, domain := range domains {
-		files["certs.d/"+domain+"/hosts.toml"] = fmt.Sprintf(hostsFormat, m.url(plainHTTP))
+	return parsed
+}
+
+// Mirrors returns the values of the controller's --mirror that lead to the copies.
+func (m Mirrored) Mirrors() []string {
+	mirrors, isFlattened := m.site().Mirrors(parseAll(m.Images))
+	if !isFlattened && !m.byRegistry {
+		return []string{"*=" + m.Registry}
+	}
+	var values []string
+	for _, mirror := range mirrors {
+		values = append(values, mirror.From+"="+mirror.To)
+	}
+	return values
+}
+
+// Settings returns, by path, the files that make a cluster use a mirror: CatalogSources, the controller's
+// flags, OpenShift's mirror sets, and containerd's hosts.toml for each registry, unless paths were flattened.
+func (m Mirrored) Settings(plainHTTP bool) map[string]string {
+	catalogs := parseAll(m.Catalogs)
+	if len(catalogs) == 0 {
+		catalogs = parseAll([]string{m.Catalog})
+	}
+	mirrors, isFlattened := m.site().Mirrors(parseAll(m.Images))
+
+	files := map[string]string{"openshift-mirrors.yaml": mirrorSets(m.setName(catalogs), mirrors)}
+	for _, c := range catalogs {
+		image := m.site().Reference(c)
+		name := objectName(c)
+		files["catalogsource.yaml"] += fmt.Sprintf(catalogSourceFormat, name, "olm", image)
+		files["openshift-catalogsource.yaml"] += fmt.Sprintf(catalogSourceFormat, name, "openshift-marketplace", image)
+	}
+	for _, value := range m.Mirrors() {
+		files[flagsFile] += "--mirror=" + value + "\n"
+	}
+	if isFlattened {
+		return files
+	}
+	for _, mirror := range mirrors {
+		files["certs.d/"+mirror.From+"/hosts.toml"] = fmt.Sprintf(hostsFormat, apiURL(mirror.To, plainHTTP))
 	}
 	return files
 }
 
-// domains returns, sorted, the registries that the images came from.
-func (m Mirrored) domains() []string {
-	var domains []string
-	for _, image := range m.Images {
-		if named, err := reference.ParseNormalizedNamed(image); err == nil {
-			domains = append(domains, reference.Domain(named))
-		}
+const flagsFile = "controller-flags.txt"
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// objectName is the same from run to run, and differs between catalogs. A Service can have it too.
+func objectName(c reference.Named) string {
+	const maxReadable = 40
+	readable := path.Base(c.Name())
+	if tagged, ok := c.(reference.Tagged); ok && tagged.Tag() != "latest" {
+		readable += "-" + tagged.Tag()
 	}
-	slices.Sort(domains)
-	return slices.Compact(domains)
+	sum := sha256.Sum256([]byte(path.Dir(c.Name()) + "/" + readable))
+	readable = notInName.ReplaceAllString(strings.ToLower(readable), "-")
+	if readable[0] < 'a' {
+		readable = "catalog-" + readable
+	}
+	return fmt.Sprintf("%s-%x", strings.TrimSuffix(readable[:min(len(readable), maxReadable)], "-"), sum[:2])
 }
 
-func (m Mirrored) mirrorSets(domains []string) string {
+func (m Mirrored) setName(catalogs []reference.Named) string {
+	if len(catalogs) == 0 {
+		return fmt.Sprintf("chandler-%.4x", sha256.Sum256([]byte(strings.Join(m.Images, " "))))
+	}
+	return "chandler-" + objectName(catalogs[0])
+}
+
+func mirrorSets(name string, mirrors registry.Mirrors) string {
 	var text strings.Builder
 	for _, pulledBy := range []string{"Digest", "Tag"} {
-		fmt.Fprintf(&text, mirrorSetFormat, pulledBy)
-		for _, domain := range domains {
-			fmt.Fprintf(&text, "    - {source: %q, mirrors: [%q]}\n", domain, m.Registry)
+		fmt.Fprintf(&text, mirrorSetFormat, pulledBy, name)
+		for _, mirror := range mirrors {
+			fmt.Fprintf(&text, "    - {source: %q, mirrors: [%q]}\n", mirror.From, mirror.To)
 		}
 	}
 	return text.String()
 }
 
-// url returns the root of the mirror's repositories in the registry's API.
-func (m Mirrored) url(plainHTTP bool) string {
+// apiURL returns the root of a mirror's repositories in the registry's API.
+func apiURL(mirror string, plainHTTP bool) string {
 	scheme := "https"
 	if plainHTTP {
 		scheme = "http"
 	}
-	host, path, _ := strings.Cut(m.Registry, "/")
+	host, path, _ := strings.Cut(mirror, "/")
 	return strings.TrimSuffix(scheme+"://"+host+"/v2/"+path, "/")
+}
+
+// WriteSettings adds [Mirrored.Settings] to a directory. What earlier runs and people have put there stays.
+func (m Mirrored) WriteSettings(dir string, plainHTTP bool) error {
+	if err := atomicfile.Finish(dir); err != nil {
+		return err
+	}
+	changed := map[string][]byte{}
+	for name, content := range m.Settings(plainHTTP) {
+		file := filepath.Join(dir, name)
+		existing, err := os.ReadFile(file)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		merged, err := mergeSettings(file, string(existing), content)
+		if err != nil {
+			return err
+		}
+		if merged != string(existing) {
+			changed[name] = []byte(merged)
+		}
+	}
+	return atomicfile.WriteFiles(dir, changed)
+}
+
+func mergeSettings(file, existing, content string) (string, error) {
+	switch path.Ext(file) {
+	case ".yaml":
+		return mergeObjects(file, existing, content)
+	case ".toml":
+		heading, _, _ := strings.Cut(content, "\n")
+		if strings.Contains(existing, heading) {
+			return existing, nil
+		}
+		return appendText(existing, content), nil
+	}
+	for line := range strings.Lines(content) {
+		if !slices.Contains(strings.Fields(existing), strings.TrimSpace(line)) {
+			existing = appendText(existing, line)
+		}
+	}
+	return existing, nil
+}
+
+func appendText(existing, more string) string {
+	if existing != "" && !strings.HasSuffix(existing, "\n") {
+		existing += "\n"
+	}
+	return existing + more
+}
+
+// settingsSpec is the part of an object that a later run keeps current. The rest is the user's to edit.
+type settingsSpec struct {
+	Spec struct {
+		Image   string      `json:"image,omitempty"`
+		Digests []setMirror `json:"imageDigestMirrors,omitempty"`
+		Tags    []setMirror `json:"imageTagMirrors,omitempty"`
+	} `json:"spec"`
+}
+
+type setMirror struct {
+	Source  string   `json:"source"`
+	Mirrors []string `json:"mirrors"`
+}
+
+// mergeObjects brings those objects of a file up to date that it has by kind and name, and adds the others.
+func mergeObjects(file, existing, content string) (string, error) {
+	text, err := yamledit.Open(file, []byte(existing))
+	if errors.Is(err, yamledit.ErrEmpty) {
+		return appendText(existing, content), nil
+	}
+	if err != nil {
+		return "", err
+	}
+	objects, err := yamldoc.Parse(file, []byte(content))
+	if err != nil {
+		return "", err
+	}
+
+	for _, o := range objects {
+		i := slices.IndexFunc(text.Documents, func(d *yamldoc.Document) bool {
+			return d.Text("kind") == o.Text("kind") && d.Text("metadata", "name") == o.Text("metadata", "name")
+		})
+		if i < 0 {
+			err = text.InsertAfter(len(text.Documents)-1, o.JSON)
+		} else {
+			err = updateSpec(text, i, o)
+		}
+		if err != nil {
+			return "", err
+		}
+	}
+	return string(text.Bytes()), nil
+}
+
+// updateSpec takes no mirror away, since a cluster may still run what came from it.
+func updateSpec(text *yamledit.File, index int, o *yamldoc.Document) error {
+	old, _, findings := yamldoc.Decode[settingsSpec](text.Documents[index], yamldoc.IgnoreUnknown)
+	if err := findings.Err(); err != nil {
+		return err
+	}
+	want, _, _ := yamldoc.Decode[settingsSpec](o, yamldoc.IgnoreUnknown)
+	want.Spec.Digests = union(old.Spec.Digests, want.Spec.Digests, sameMirror)
+	want.Spec.Tags = union(old.Spec.Tags, want.Spec.Tags, sameMirror)
+	return text.Change(index, must.Get(json.Marshal(old)), must.Get(json.Marshal(want)))
+}
+
+func sameMirror(a, b setMirror) bool {
+	return a.Source == b.Source && slices.Equal(a.Mirrors, b.Mirrors)
 }

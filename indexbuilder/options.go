@@ -14,11 +14,17 @@ type Options struct {
 	KeepGoing bool
 	// Keep narrows the result, as [catalog.Catalog.Filter] does, before anything is pushed or pinned.
 	Keep []catalog.Selector
+	// HeadsOnly narrows it further, to the head of each channel and what that depends on.
+	HeadsOnly bool
 	// Overwrite lets a later source replace a bundle with other content.
 	Overwrite bool
 	// BundleImage, a Go template over .Package and .Version, gives an image to each
 	// bundle from a directory. Otherwise their manifests are inline.
 	BundleImage string
+	// Metadata is for the bundles that are read from directories and images, and that have an image. By default
+	// each follows the bundles that it joins: in the other sources, or in the file-based catalog in Neighbours.
+	Metadata   Metadata
+	Neighbours string
 	// PinDigests replaces the tags of bundle images and related images with digests.
 	PinDigests bool
 	// PushBundles builds and pushes the images that BundleImage names.
@@ -28,14 +34,16 @@ type Options struct {
 	// CacheDir keeps what was read and pulled, for the next run. Empty keeps nothing.
 	CacheDir string
 	Registry Registry
+	// Mirrors, each as "FROM=TO", say where to pull from. Images keep their own names in the result.
+	Mirrors []string
 	// Dial holds options for grpc:// sources.
 	Dial []client.Option
 	// Progress, if set, is told how far a long step is. Calls do not overlap.
 	Progress func(step string, done, total int)
 }
 
-// Registry says how to reach image registries. Docker's and Podman's credentials
-// and the proxy variables always apply.
+// Registry says how to reach image registries. Docker's and Podman's credentials,
+// Podman's registries.conf and the proxy variables always apply.
 type Registry struct {
 	// PlainHTTP allows registries that do not speak HTTPS.
 	PlainHTTP bool
@@ -43,15 +51,36 @@ type Registry struct {
 	CA []byte
 	// PublicKey, in PEM, must have signed each image that is read, with cosign.
 	PublicKey []byte
+	// SkipTLSVerify accepts any certificate.
+	SkipTLSVerify bool
 }
 
 func (o Options) registryClient() (*registry.Client, error) {
+	mirrors, err := registry.ParseMirrors(o.Mirrors)
+	if err != nil {
+		return nil, err
+	}
 	return registry.New(registry.Options{
-		PlainHTTP: o.Registry.PlainHTTP,
-		CA:        o.Registry.CA,
-		PublicKey: o.Registry.PublicKey,
-		CacheDir:  o.CacheDir,
+		Mirrors:        mirrors,
+		RegistriesConf: true,
+		SkipTLSVerify:  o.Registry.SkipTLSVerify,
+		PlainHTTP:      o.Registry.PlainHTTP,
+		CA:             o.Registry.CA,
+		PublicKey:      o.Registry.PublicKey,
+		CacheDir:       o.CacheDir,
 	})
+}
+
+// narrow applies Keep and HeadsOnly.
+func (o Options) narrow(c *catalog.Catalog) (*catalog.Catalog, catalog.Findings, error) {
+	if !o.HeadsOnly {
+		return c.Filter(o.Keep...)
+	}
+	heads, err := c.Heads(o.Keep...)
+	if err != nil {
+		return nil, nil, err
+	}
+	return c.Filter(heads...)
 }
 
 // progress returns a function for several goroutines to report one step with.

@@ -2,6 +2,7 @@ package indexbuilder
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -23,7 +24,29 @@ func (l *loader) pinDigests(ctx context.Context, c *catalog.Catalog) (*catalog.C
 	if err != nil {
 		return nil, err
 	}
+	l.warnOfStockOLM(packages)
 	return catalog.New(packages, c.Blobs...), nil
+}
+
+func (l *loader) warnOfStockOLM(packages []*catalog.Package) {
+	count := 0
+	for _, p := range packages {
+		for _, b := range p.Bundles {
+			if len(b.PinnedImages()) > 0 {
+				count++
+			}
+		}
+	}
+	if count == 0 {
+		return
+	}
+	const format = "some bundle images (%d) name what they run by tag; " +
+		"Chandler's controller runs the pinned digests, and stock OLM still runs the tags"
+	l.report(catalog.Finding{
+		Severity: catalog.Warning,
+		Fault:    fmt.Sprintf(format, count),
+		Fix:      "for stock OLM, write the digests into the bundles before their images are built",
+	})
 }
 
 // taggedImages returns, sorted, the bundle images and related images that have no digest.
@@ -67,7 +90,7 @@ func pinPackage(original *catalog.Package, digests map[string]string) (*catalog.
 	p := *original
 	p.Bundles = slices.Clone(p.Bundles)
 	for i, b := range p.Bundles {
-		pinned, err := bundle.ReplaceImages(b, digests)
+		pinned, err := bundle.Pin(b, digests)
 		if err != nil {
 			return nil, err
 		}

@@ -85,7 +85,7 @@ func (r buildRecord) write(dir string) error {
 func absoluteSources(sources []string) []string {
 	absolute := slices.Clone(sources)
 	for i, source := range sources {
-		if strings.HasPrefix(source, imageScheme) || strings.HasPrefix(source, serverScheme) {
+		if strings.HasPrefix(source, imageScheme) || strings.HasPrefix(source, serverScheme) || isPipe(source) {
 			continue
 		}
 		if path, err := filepath.Abs(source); err == nil {
@@ -99,7 +99,8 @@ func absoluteSources(sources []string) []string {
 // Paths count from dir, so that every checkout of a repository gives the same ID.
 func sourcesID(dir string, sources []string) string {
 	dir, err := filepath.Abs(dir)
-	if err != nil || len(sources) == 0 {
+	// What comes through a pipe may be anything from one build to the next.
+	if err != nil || len(sources) == 0 || slices.ContainsFunc(sources, isPipe) {
 		return ""
 	}
 
@@ -111,6 +112,8 @@ func sourcesID(dir string, sources []string) string {
 	sum := sha256.Sum256([]byte(strings.Join(names, "\n")))
 	return fmt.Sprintf("%x", sum[:6])
 }
+
+func isPipe(source string) bool { return source == standardInput || strings.HasPrefix(source, "/dev/") }
 
 // sourceName returns what stays the same about a source from one build to the next.
 func sourceName(dir, source string) string {

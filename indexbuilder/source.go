@@ -17,6 +17,7 @@ import (
 	"github.com/chandler-dev/chandler/indexbuilder/internal/bundletree"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/legacy"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/template"
+	"github.com/chandler-dev/chandler/internal/files/atomicfile"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/format/store"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
@@ -25,6 +26,8 @@ import (
 const (
 	imageScheme  = "docker://"
 	serverScheme = "grpc://"
+	// standardInput names itself as a source.
+	standardInput = "-"
 )
 
 // read adds what one source holds.
@@ -38,6 +41,14 @@ func (l *loader) read(ctx context.Context, source string) error {
 	}
 	if strings.HasPrefix(source, serverScheme) {
 		return l.readServer(ctx, source)
+	}
+
+	if source == standardInput {
+		data, err := yamldoc.Read(os.Stdin)
+		if err != nil {
+			return fmt.Errorf("standard input: %w", err)
+		}
+		return l.readText(ctx, "stdin.yaml", data)
 	}
 
 	info, err := os.Stat(source)
@@ -77,6 +88,9 @@ func (l *loader) readServer(ctx context.Context, source string) error {
 }
 
 func (l *loader) readDir(ctx context.Context, dir string) error {
+	if err := atomicfile.Finish(dir); err != nil {
+		return err
+	}
 	if isLayout(dir) {
 		return l.readLayout(ctx, dir)
 	}
@@ -158,7 +172,7 @@ func (l *loader) readCompiled(ctx context.Context, path string) error {
 func (l *loader) readText(ctx context.Context, path string, data []byte) error {
 	first := firstDocumentIfSmall(path, data)
 	if template.Is(first) {
-		return l.readTemplate(ctx, first)
+		return l.readTemplate(ctx, template.Template{Document: first})
 	}
 	kind := first.Text("kind")
 	if kind == bundle.KindRuntimeClass || kind == bundle.KindScheduler {
@@ -186,14 +200,4 @@ func firstDocumentIfSmall(path string, data []byte) *yamldoc.Document {
 		return nil
 	}
 	return documents[0]
-}
-
-func (l *loader) readTemplate(ctx context.Context, d *yamldoc.Document) error {
-	pull := func(image string) (*catalog.Bundle, error) { return l.pullBundle(ctx, image) }
-	c, findings, err := template.Expand(ctx, d, pull)
-	if err != nil {
-		return err
-	}
-	l.addCatalog(c, findings...)
-	return nil
 }

@@ -9,10 +9,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
-	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/graph"
-	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/oci/catalogimage"
 	"github.com/chandler-dev/chandler/internal/oci/registry"
 )
@@ -110,31 +108,5 @@ func (l *loader) readBundleImage(ctx context.Context, image v1.Image, name, refe
 
 	b, findings := l.reader.Read(files, name)
 	l.report(findings...)
-	if b == nil || b.Broken || reference == "" {
-		return graph.Member{Bundle: b}, nil
-	}
-
-	published, err := bundle.Publish(b.Inline, reference)
-	if err != nil {
-		return graph.Member{}, err
-	}
-	return graph.Member{Bundle: b, Stored: published}, nil
-}
-
-// pullBundle returns a bundle that a template names.
-func (l *loader) pullBundle(ctx context.Context, reference string) (*catalog.Bundle, error) {
-	image, err := l.registry.Image(ctx, reference)
-	if err != nil {
-		return nil, err
-	}
-
-	source := imageScheme + reference
-	member, err := l.readBundleImage(ctx, image, source, reference)
-	if err != nil {
-		return nil, err
-	}
-	if member.Stored == nil {
-		return nil, fmt.Errorf("%s is not a usable bundle; to see why, run: chandler validate %s", reference, source)
-	}
-	return member.Stored, nil
+	return graph.Member{Bundle: b, Image: reference}, nil
 }

@@ -3,6 +3,7 @@ package indexbuilder
 import (
 	"context"
 
+	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/catalog/sqlite"
 )
 
@@ -12,6 +13,8 @@ type Outputs struct {
 	DB string
 	// FBC is the directory of a file-based catalog.
 	FBC string
+	// FBCFormat is for the files of packages that are new there. By default they follow the others, or else are JSON.
+	FBCFormat fbc.Format
 	// Image is a reference to push the catalog's image to, and OCILayout a directory to write it to.
 	Image, OCILayout string
 	// ServerImage is the image that the catalog's is built on: a reference, or an
@@ -34,8 +37,8 @@ type WriteReport struct {
 	KeptDocuments []string
 }
 
-// Write stores what [Load] returned. Each output is replaced in one step, or not
-// at all. If an image was pushed, pushed names it by digest.
+// Write stores what [Load] returned. If it fails or is killed, each output is the old one,
+// or the new one, or is completed by the next run. If an image was pushed, pushed names it by digest.
 //
 // A file-based catalog's directory keeps its other files. Unless it was the result's
 // Layout, it also keeps its other packages, but for those that an earlier Write
@@ -59,7 +62,7 @@ func WriteWithReport(ctx context.Context, result Result, outputs Outputs, option
 	// A directory that is refused should stop the build before anything is pushed.
 	var dirOutput *catalogDir
 	if outputs.FBC != "" {
-		dirOutput, err = planCatalogDir(ctx, outputs.FBC, result)
+		dirOutput, err = planCatalogDir(ctx, outputs.FBC, outputs.FBCFormat, result)
 		if err != nil {
 			return report, err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
+	"github.com/chandler-dev/chandler/internal/files/atomicfile"
 	"github.com/chandler-dev/chandler/internal/files/filetree"
 )
 
@@ -21,25 +22,35 @@ type catalogDir struct {
 	content *catalog.Catalog
 	// kept is the part of content that the build did not make.
 	kept *catalog.Catalog
-	// like is the directory whose layout to follow, if any.
-	like string
+	// layout names the directory to follow, if any.
+	layout fbc.DirOptions
 	// record is nil if the directory's record stays as it is.
 	record buildRecord
 }
 
 // planCatalogDir decides what a directory will hold: what was built, and what other builds or people put there.
-func planCatalogDir(ctx context.Context, path string, result Result) (*catalogDir, error) {
+func planCatalogDir(ctx context.Context, path string, format fbc.Format, result Result) (*catalogDir, error) {
+	if !slices.Contains([]fbc.Format{"", fbc.JSON, fbc.YAML}, format) {
+		return nil, fmt.Errorf("--fbc-format cannot be %q; choose %s or %s", format, fbc.YAML, fbc.JSON)
+	}
+	if err := atomicfile.Finish(path); err != nil {
+		return nil, err
+	}
 	dir := &catalogDir{
 		path:    path,
 		content: result.Catalog,
 		kept:    &catalog.Catalog{},
-		like:    result.Layout,
+		layout:  fbc.DirOptions{Like: result.Layout, Format: format},
 	}
 	// If the directory was read, whatever the result lacks of it was left out on request.
 	if result.Layout != "" && filetree.Same(path, result.Layout) {
 		return dir, nil
 	}
 
+	// A source's own files are copied as they are, and so cannot be in the format that was asked for.
+	if format != "" {
+		dir.layout.Like = ""
+	}
 	id := sourcesID(path, result.sources)
 	built := itemsOf(result.Catalog)
 	if !fbc.IsDir(path) {
@@ -54,7 +65,7 @@ func planCatalogDir(ctx context.Context, path string, result Result) (*catalogDi
 	dir.record = record.with(id, built)
 	builtBefore := func(item string) bool { return id != "" && record[item] == id }
 	// Reading a large catalog takes several times as long as rebuilding it.
-	if holdsOnlyFilesOf(path, builtBefore) {
+	if format != fbc.YAML && holdsOnlyFilesOf(path, builtBefore) && !mentions(path, schemaDeprecations) {
 		return dir, nil
 	}
 
@@ -67,12 +78,14 @@ func planCatalogDir(ctx context.Context, path string, result Result) (*catalogDi
 		return nil, err
 	}
 	dir.kept = withoutItems(existing, replaced)
-	packages := slices.Concat(result.Catalog.Packages, dir.kept.Packages)
-	blobs := slices.Concat(result.Catalog.Blobs, dir.kept.Blobs)
+	rebuilt := carryOver(path, existing, result)
+	packages := slices.Concat(rebuilt.Packages, dir.kept.Packages)
+	blobs := slices.Concat(rebuilt.Blobs, dir.kept.Blobs)
 	dir.content = catalog.New(packages, blobs...)
 
-	if len(itemsOf(dir.kept)) > 0 || hasOwnLayout(path, existing, result) {
-		dir.like = path
+	hasMore := len(itemsOf(dir.kept)) > 0 || rebuilt.Digest() != result.Catalog.Digest()
+	if dir.layout.Like == "" || hasMore || hasOwnLayout(path, existing, result) {
+		dir.layout.Like = path
 	}
 	return dir, nil
 }
@@ -119,7 +132,7 @@ func hasOwnLayout(dir string, existing *catalog.Catalog, result Result) bool {
 }
 
 func (d *catalogDir) write(ctx context.Context) error {
-	if err := fbc.WriteDir(ctx, d.path, d.content, d.like); err != nil {
+	if err := fbc.WriteDirWith(ctx, d.path, d.content, d.layout); err != nil {
 		return err
 	}
 	if d.record == nil {

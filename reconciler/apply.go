@@ -71,7 +71,7 @@ func (c *Cluster) writeKind(ctx context.Context, declared *Declared, kind string
 		if o.GetKind() != kind {
 			continue
 		}
-		if _, err := kube.Apply(ctx, c.cluster, o, applyManager); err != nil {
+		if err := c.applyObject(ctx, o); err != nil {
 			return fmt.Errorf("%s: %w", kube.RefOf(o), err)
 		}
 	}

@@ -24,7 +24,7 @@ const (
 )
 
 var errNeedsAdministrator = errors.New("this needs an administrator's rights, since it reads the Secrets in olm; " +
-	"a tenant can set spec.version, spec.adopt or spec.deletionPolicy in the Subscription")
+	"ask one to roll back or detach; to import or uninstall, a tenant can set spec.adopt or spec.deletionPolicy")
 
 // ask puts a question whose reply is JSON.
 func ask[Reply any](

@@ -20,14 +20,16 @@ const (
 func TestCustomising(t *testing.T) {
 	t.Parallel()
 	scenarios(t, reconciler.Options{}, map[string]func(*tenant){
-		"patched":    keepsAPatchThroughItsLife,
-		"stale":      blocksOnAPatchThatStopsApplying,
-		"ignored":    leavesIgnoredFieldsAlone,
-		"scaled":     leavesFieldsInListsAlone,
-		"replaced":   keepsIgnoredFieldsOfAReplacedObject,
-		"patch-up":   givesATenantNoMoreByAPatch,
-		"no-crd":     keepsACRDThatAPatchDeletes,
-		"shared-crd": leavesASharedCRDToItsPatcher,
+		"patched":      keepsAPatchThroughItsLife,
+		"stale":        blocksOnAPatchThatStopsApplying,
+		"ignored":      leavesIgnoredFieldsAlone,
+		"scaled":       leavesFieldsInListsAlone,
+		"replaced":     keepsIgnoredFieldsOfAReplacedObject,
+		"patch-up":     givesATenantNoMoreByAPatch,
+		"from-kubectl": appliesAFileOverKubectls,
+		"together":     takesAVersionAndAPatchInOneRevision,
+		"no-crd":       keepsACRDThatAPatchDeletes,
+		"shared-crd":   leavesASharedCRDToItsPatcher,
 	})
 }
 
@@ -166,6 +168,43 @@ func keepsIgnoredFieldsOfAReplacedObject(t *tenant) {
 	t.Expect("deployment/reborn", "{.spec.replicas}", "^3$")
 	if t.UID("deployment/reborn") == before {
 		t.Fatal("the Deployment was not replaced")
+	}
+}
+
+func appliesAFileOverKubectls(t *tenant) {
+	first := operator{Package: "handed", Version: "1.0.0"}
+	t.publish(first, next(first, "2.0.0"))
+	t.subscribe("handed", "version: 1.0.0, "+addVerbose)
+	t.AwaitReady("handed", "1.0.0")
+	t.Patch("subscription/handed", `{"spec": {"config": {"replicas": 2}}}`)
+	t.Await("deployment/handed", "{.spec.replicas}", "^2$")
+
+	// What the last file had goes, and what was set by hand stays.
+	plain := clustertest.Subscription("handed", t.catalog, "")
+	expect(t, t.planAndApply(t.commands(), plain), "1.0.0 -> 2.0.0")
+	t.Expect("deployment/handed", "{.spec.replicas} "+image+arguments, "^2 .*:2.0.0$")
+	if _, again := t.plan(plain); len(again.Plans) > 0 {
+		t.Errorf("there is still this to do: %s", inFull(again))
+	}
+
+	const slipped = "{kind: Subscription, metadata: {name: a}, ignore: [], spec: {name: a, source: b}}"
+	expect(t, new(reconciler.Declared).Read("a.yaml", []byte(slipped), "").Err(), `unknown key "ignore"`, "under spec")
+}
+
+func takesAVersionAndAPatchInOneRevision(t *tenant) {
+	for _, approval := range []string{"Automatic", "Manual"} {
+		name := strings.ToLower(approval)
+		apply := func(spec string) {
+			text := clustertest.Subscription(name, t.catalog, "installPlanApproval: "+approval+", "+spec)
+			t.planAndApply(t.commands(), text)
+		}
+		first := operator{Package: name, Version: "1.0.0"}
+		t.publish(first, next(first, "2.0.0"))
+		t.Await("packagemanifest/"+name, "{.kind}", "PackageManifest")
+
+		apply("version: 1.0.0")
+		apply("version: 2.0.0, " + addVerbose)
+		expect(t, strings.Join(t.history(name), " "), "^1.0.0 2.0.0$")
 	}
 }
 

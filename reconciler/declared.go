@@ -57,6 +57,7 @@ func (d *Declared) readDocument(document *yamldoc.Document, namespace string) ([
 	switch kind {
 	case olm.SubscriptionKind:
 		content, findings := decodeInto(&d.Subscriptions, document, namespace)
+		explainPatches(document, findings)
 		findings = append(findings, checkSpec(document.At("spec"), document.Start)...)
 		return content, slices.Concat(findings, checkChoices(document), checkUpgrade(document))
 	case olm.CatalogSourceKind:
@@ -83,6 +84,7 @@ func decodeInto[T any, P olmv0.Object[T]](
 	list *[]T, document *yamldoc.Document, namespace string,
 ) ([]byte, catalog.Findings) {
 	value, content, findings := yamldoc.Decode[T](document, yamldoc.IgnoreUnknown)
+	findings = append(findings, checkTopLevel(document)...)
 	object := P(&value)
 	object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
 	if object.GetName() == "" {
@@ -116,6 +118,33 @@ func (d *Declared) addObject(content []byte, namespace string) {
 		o.Object["spec"] = spec
 	}
 	d.objects = append(d.objects, o)
+}
+
+// checkTopLevel finds the keys that have slipped out of the spec. Without them, applying would remove their settings.
+func checkTopLevel(document *yamldoc.Document) catalog.Findings {
+	var findings catalog.Findings
+	for key, value := range document.Members() {
+		if !slices.Contains([]string{"apiVersion", "kind", "metadata", "spec", "status"}, key) {
+			findings = append(findings, catalog.Finding{
+				Severity: catalog.Error,
+				Position: value.Start,
+				Fault:    fmt.Sprintf("unknown key %q", key),
+				Fix:      "indent it under spec or metadata, or delete it",
+			})
+		}
+	}
+	return findings
+}
+
+// explainPatches gives a better fix to each finding of a patch that is not text.
+func explainPatches(subscription *yamldoc.Document, findings catalog.Findings) {
+	for i := range subscription.At("spec", "patches").Members() {
+		for j, f := range findings {
+			if strings.HasPrefix(f.Fault, "spec.patches["+i+"].patch ") {
+				findings[j].Fix = `write "patch: |", so that the lines below it are text`
+			}
+		}
+	}
 }
 
 // checkSpec finds the misspelt fields that the API server would drop in silence.

@@ -2,16 +2,21 @@ package reconciler
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/apply"
+	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
 	"github.com/chandler-dev/chandler/reconciler/internal/change"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
@@ -101,9 +106,11 @@ func (d *detacher) plan(ctx context.Context, owners []install.Owner) (*Detachmen
 			return nil, err
 		}
 		detachment.Plans = append(detachment.Plans, p)
-		for _, sub := range subscriptionsOf(d.subscriptions, owner) {
-			detachment.Subscriptions = append(detachment.Subscriptions, resuming(sub, d.planner.Store.Latest(owner)))
+		subscriptions, err := d.resumption(owner)
+		if err != nil {
+			return nil, err
 		}
+		detachment.Subscriptions = append(detachment.Subscriptions, subscriptions...)
 	}
 	detachment.run = func(ctx context.Context, progress func(subscription, message string)) error {
 		return d.detach(ctx, owners, progress)
@@ -133,6 +140,11 @@ func (d *detacher) planOne(ctx context.Context, owner install.Owner) (Plan, erro
 	for _, ref := range detachable(r) {
 		p.Steps = append(p.Steps, Step{Action: plan.Update, Ref: ref, Details: []string{"only its metadata changes"}})
 	}
+	if d.isStored(ctx, r.Catalog) {
+		const format = "its catalog %s is stored in the cluster, and goes with Chandler; " +
+			"to come back after that, give chandler apply --catalog %s=SOURCE"
+		p.Notes = append(p.Notes, fmt.Sprintf(format, r.Catalog, r.Catalog.Name))
+	}
 	certificates, err := serviceca.Certificates(ctx, d.cluster, r.OfKind("Service"))
 	if err != nil {
 		return Plan{}, err
@@ -142,6 +154,13 @@ func (d *detacher) planOne(ctx context.Context, owner install.Owner) (Plan, erro
 		p.Notes = append(p.Notes, fmt.Sprintf(format, c.Service, c.Expiry.Format(time.DateOnly)))
 	}
 	return p, nil
+}
+
+// isStored takes a catalog that cannot be read for another kind, since it only decides a note.
+func (d *detacher) isStored(ctx context.Context, name resolver.Name) bool {
+	var source v1alpha1.CatalogSource
+	err := d.cluster.Get(ctx, client.ObjectKey{Namespace: name.Namespace, Name: name.Name}, &source)
+	return err == nil && catalogsource.IsStored(source.Spec)
 }
 
 // whyNotDetachable keeps a Subscription that is the only link to what runs.
@@ -160,9 +179,29 @@ func detachable(r *revision.Revision) []kube.Ref {
 	return slices.DeleteFunc(slices.Clone(r.Objects), func(ref kube.Ref) bool { return ref.Kind == kube.CRD })
 }
 
+// resumption returns the Subscriptions that take an install back, even if an earlier detach has deleted them.
+func (d *detacher) resumption(owner install.Owner) ([]v1alpha1.Subscription, error) {
+	r := d.planner.Store.Latest(owner)
+	var subscriptions []v1alpha1.Subscription
+	for _, sub := range subscriptionsOf(d.subscriptions, owner) {
+		subscriptions = append(subscriptions, resuming(sub, r))
+	}
+	if subscriptions != nil || r == nil || r.Detached == nil || r.Detached.Resumption == nil {
+		return subscriptions, nil
+	}
+	if err := json.Unmarshal(r.Detached.Resumption, &subscriptions); err != nil {
+		return nil, fmt.Errorf("the Subscription that was recorded for %s is unreadable: %w", owner, err)
+	}
+	return subscriptions, nil
+}
+
 // resuming returns a Subscription that goes on from a revision, which may be nil.
 func resuming(sub *v1alpha1.Subscription, r *revision.Revision) v1alpha1.Subscription {
 	resumed := newSubscription(sub.Namespace, sub.Name)
+	resumed.Labels = sub.Labels
+	resumed.Annotations = maps.Clone(sub.Annotations)
+	delete(resumed.Annotations, kube.RevisionAnnotation)
+	delete(resumed.Annotations, corev1.LastAppliedConfigAnnotation)
 	resumed.Spec = sub.Spec
 	if r == nil {
 		return resumed
@@ -227,6 +266,14 @@ func (d *detacher) record(ctx context.Context, owner install.Owner) error {
 	}
 	detached, err := d.planner.Detach(ctx, r, requests)
 	if err != nil || detached == nil {
+		return err
+	}
+	subscriptions, err := d.resumption(owner)
+	if err != nil {
+		return err
+	}
+	detached.Revision.Detached.Resumption, err = json.Marshal(subscriptions)
+	if err != nil {
 		return err
 	}
 	err = d.planner.Store.Save(ctx, detached.Revision, detached.Content)

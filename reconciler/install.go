@@ -70,6 +70,11 @@ func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, P
 	}
 	declared.spellOutCleared(before, sub.Spec)
 	preview, err := c.Plan(ctx, declared)
+	if err == nil && len(preview.Plans) > 0 && before.Source != "" && before.Source != sub.Spec.Source {
+		const format = "it leaves the catalog %s, with its channel and its version, and follows only %s from now on"
+		last := &preview.Plans[len(preview.Plans)-1]
+		last.Notes = append(last.Notes, fmt.Sprintf(format, before.Source, sub.Spec.Source))
+	}
 	return declared, preview, err
 }
 

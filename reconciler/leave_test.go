@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -87,11 +89,18 @@ func TestDetaching(t *testing.T) {
 	tenant.Await("deployment/base", detachedMark+ownerKinds, "^ClusterServiceVersion$")
 	tenant.Expect("clusterserviceversion/base.v1.0.0", "{.metadata.finalizers}", "^$")
 
+	tenant.Patch("subscription/free", `{"metadata": {"labels": {"team": "ours"}}}`)
 	detachment, err = tenant.commands().PlanDetachAll(t.Context())
 	tenant.Check(err)
 	tenant.Check(detachment.Run(t.Context(), quietly))
 	tenant.Expect("subscriptions/", names, "^$")
 	expect(t, detachment.Subscriptions[1].Spec.StartingCSV, "^free.v1.0.0$")
+	again, err := tenant.commands().PlanDetachAll(t.Context())
+	tenant.Check(err)
+	if difference := cmp.Diff(detachment.Subscriptions, again.Subscriptions, cmpopts.EquateEmpty()); difference != "" {
+		t.Errorf("a second detach gives other Subscriptions:\n%s", difference)
+	}
+	expect(t, again.Subscriptions[1].Labels["team"], "^ours$")
 	tenant.awaitGuarded("operators")
 
 	// This is what removing Chandler and installing it again comes to.

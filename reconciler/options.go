@@ -62,8 +62,15 @@ type Registry struct {
 	CA []byte
 	// PublicKey, in PEM, must have signed each catalog and bundle image, with cosign.
 	PublicKey []byte
+	// SkipTLSVerify accepts any certificate.
+	SkipTLSVerify bool
 }
 
 func (r Registry) client() (*registry.Client, error) {
-	return registry.New(registry.Options{PlainHTTP: r.PlainHTTP, CA: r.CA, PublicKey: r.PublicKey})
+	return registry.New(registry.Options{
+		PlainHTTP:     r.PlainHTTP,
+		SkipTLSVerify: r.SkipTLSVerify,
+		CA:            r.CA,
+		PublicKey:     r.PublicKey,
+	})
 }

@@ -57,6 +57,10 @@ func (p Preview) upgradeOf(owner install.Owner) string {
 
 // Plan changes nothing. Of an upgrade of several hops it plans the next.
 func (c *Cluster) Plan(ctx context.Context, declared *Declared) (Preview, error) {
+	declared, err := c.asApplied(ctx, declared)
+	if err != nil {
+		return Preview{}, err
+	}
 	if c.isTenant {
 		return c.askForPlan(ctx, declared)
 	}

@@ -1,11 +1,13 @@
 package reconciler
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 
+	olmv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -45,6 +47,7 @@ func (c *Cluster) PlanRestore(ctx context.Context, data []byte) (*Proposal, erro
 			missing = append(missing, o)
 		}
 		addRestoreStep(&p, o, live)
+		noteAccount(&p, o)
 	}
 
 	run := func(ctx context.Context, progress func(subscription, message string)) error {
@@ -58,7 +61,24 @@ func (c *Cluster) PlanRestore(ctx context.Context, data []byte) (*Proposal, erro
 	return &Proposal{Preview: Preview{Plans: []Plan{p}}, run: run}, nil
 }
 
+// noteAccount warns of an OperatorGroup's installing account, without whose roles nothing is installed there.
+func noteAccount(p *Plan, o *unstructured.Unstructured) {
+	account, _, _ := unstructured.NestedString(o.Object, "spec", "serviceAccountName")
+	if o.GetKind() != olmv1.OperatorGroupKind || account == "" {
+		return
+	}
+	const format = "a backup has no roles, and the installs in %s wait for those of the account %s; " +
+		"apply them again, or print them with chandler rbac"
+	p.Notes = append(p.Notes, fmt.Sprintf(format, o.GetNamespace(), account))
+}
+
+// IsBackup reports whether some data is, or is the start of, what [Cluster.Backup] writes.
+func IsBackup(data []byte) bool { return bytes.Contains(data, []byte(`"chandlerBackup"`)) }
+
 func parseBackup(data []byte) (backup, error) {
+	if !IsBackup(data) {
+		return backup{}, errors.New("it is no backup; make one with chandler state backup")
+	}
 	var b backup
 	err := json.Unmarshal(data, &b)
 	// A later format need not fit this type, so its number is looked at before the error.
@@ -68,9 +88,6 @@ func parseBackup(data []byte) (backup, error) {
 	}
 	if err != nil {
 		return backup{}, fmt.Errorf("the backup is damaged or cut short (%w); use another", err)
-	}
-	if b.Format == 0 {
-		return backup{}, errors.New("it is no backup; make one with chandler state backup")
 	}
 	for _, o := range b.Objects {
 		if o == nil || o.GetName() == "" {

@@ -106,7 +106,8 @@ func (c *Cluster) noteStored(ctx context.Context, declared *Declared, preview Pr
 		return ctx.Err()
 	}
 	for _, stored := range all {
-		const format = "applying this stores the packages that it needs in the cluster, as CatalogSource %s"
+		const format = "applying this stores the packages that it needs in the cluster, as CatalogSource %s, " +
+			"in place of any versions of them that are there"
 		preview.Plans[0].Notes = append(preview.Plans[0].Notes, fmt.Sprintf(format, olmv0.NameOf(stored.Source)))
 	}
 	return nil

@@ -97,6 +97,7 @@ func (p *parts) readBlob(d *yamldoc.Document, schema string) {
 		fault := fmt.Sprintf("keeping %q as a custom schema", schema)
 		p.addWarning(d.Position("schema"), fault, "did you mean "+near+"?")
 	}
+	p.findings = append(p.findings, d.ShortenedNumbers()...)
 	data, ok := p.canonical(d.JSON, d)
 	if !ok {
 		return
@@ -117,6 +118,9 @@ func decode[T any](p *parts, d *yamldoc.Document) (T, bool) {
 		p.needsRewrite = true
 	}
 	p.findings = append(p.findings, findings...)
+	if d.HasShortenedNumbers() {
+		p.findings = append(p.findings, d.At("properties").ShortenedNumbers()...)
+	}
 	return value, findings.Count(catalog.Error) == 0
 }
 

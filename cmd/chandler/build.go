@@ -25,6 +25,8 @@ func addBuildFlags(command *cobra.Command) *buildFlags {
 	flags.StringVarP(&f.outputs.DB, "output", "o", "",
 		"write a compiled catalog to this `file` (catalog.db, if no output is named)")
 	flags.StringVar(&f.outputs.FBC, "fbc", "", "write a file-based catalog to this `directory`")
+	flags.StringVar((*string)(&f.outputs.FBCFormat), "fbc-format", "",
+		"write new packages there in this `format`: yaml or json (by default, as the others are)")
 	flags.StringVar(&f.outputs.Image, "image", "", "push a catalog image to this `reference`")
 	flags.StringVar(&f.outputs.OCILayout, "oci-layout", "", "write a catalog image to this `directory`")
 	flags.StringVar(&f.outputs.ServerImage, "server-image", "",
@@ -43,6 +45,9 @@ func (f *buildFlags) checkedOutputs() (indexbuilder.Outputs, error) {
 	if hasImageFlags && !makesImage(outputs) {
 		return outputs, usagef("--platform and --server-image are for an image; add --image or --oci-layout")
 	}
+	if outputs.FBCFormat != "" && outputs.FBC == "" {
+		return outputs, usagef("--fbc-format is for a directory; add --fbc")
+	}
 	if !makesImage(outputs) && outputs.DB == "" && outputs.FBC == "" {
 		outputs.DB = "catalog.db"
 	}
@@ -58,6 +63,7 @@ func (f *buildFlags) build(command *cobra.Command, sources []string) error {
 	if err != nil {
 		return err
 	}
+	f.Neighbours = outputs.FBC
 	result, err := f.load(command, sources...)
 	if err != nil {
 		return err
@@ -164,7 +170,7 @@ func buildCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "build SOURCE...",
 		Short: "Build a catalog: a catalog.db, a file-based catalog or an image",
-		Long: `Build one catalog of all the sources. Each output is written whole, or not at all.
+		Long: `Build one catalog of all the sources. A build that fails or is killed loses nothing.
 The directory of --fbc also keeps the packages that came from elsewhere, with a warning.
 
 ` + sourceHelp,
@@ -188,7 +194,7 @@ func filterCommand() *cobra.Command {
 	}
 	flags := addBuildFlags(command)
 	flags.addKeepFlag(command)
-	requireFlags(command, "keep")
+	command.MarkFlagsOneRequired("keep", "heads")
 	command.RunE = flags.build
 	return command
 }
@@ -202,12 +208,17 @@ func renderCommand() *cobra.Command {
 	}
 	flags := addSourceFlags(command)
 	flags.addMergeFlags(command)
+	flags.addKeepFlag(command)
 	format := addOutputFlag(command, "json", "yaml")
+	asTemplate := command.Flags().Bool("template", false, "print a basic template, which names bundles by image")
 
 	command.RunE = func(command *cobra.Command, sources []string) error {
 		result, err := flags.load(command, sources...)
 		if err != nil {
 			return err
+		}
+		if *asTemplate {
+			return fbc.WriteTemplate(command.OutOrStdout(), result.Catalog, fbc.Format(format.name))
 		}
 		return fbc.Write(command.OutOrStdout(), result.Catalog, fbc.Format(format.name))
 	}

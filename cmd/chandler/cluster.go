@@ -103,7 +103,13 @@ func approveCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		approve := func(ctx context.Context, _ progressFunc) error { return waiting.Approve(ctx) }
+		approve := func(ctx context.Context, _ progressFunc) error {
+			if err := waiting.Approve(ctx); err != nil {
+				return err
+			}
+			s.PrintErrln("approved; the controller now carries it out, and chandler status shows how far it is")
+			return nil
+		}
 		return s.confirmAndRun(s.OutOrStdout(), reconciler.Preview{Plans: waiting.Plans}, approve)
 	})
 	return command

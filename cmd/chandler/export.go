@@ -23,8 +23,6 @@ func addOfflineFlags(command *cobra.Command, catalogs *catalogFlags) *offlineFla
 	flags.StringSliceVar(&f.offline.APIVersions, "api-versions", nil,
 		"keep the objects of this optional GROUP/VERSION, such as monitoring.coreos.com/v1")
 	flags.StringSliceVar(&f.offline.AllowedKinds, "allow-kind", nil, "let bundles hold this Kind.group too")
-	flags.StringArrayVar(&f.offline.Mirrors, "mirror", nil,
-		"use TO for the images below FROM, given as FROM=TO; FROM may be *; may be repeated")
 	return f
 }
 
@@ -34,6 +32,7 @@ func (f *offlineFlags) read(command *cobra.Command) (reconciler.Offline, error) 
 		return reconciler.Offline{}, err
 	}
 	f.offline.Registry = reconciler.Registry(registry)
+	f.offline.Mirrors = f.catalogs.Mirrors
 	f.offline.KubeVersion = *f.kubeVersion
 	f.offline.Catalogs, err = f.catalogs.dialAll(command)
 	return f.offline, err

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -40,6 +42,9 @@ SOURCE has a slash, as ./bundle and docker://REF do.`,
 			wanted.Package = argument
 		}
 		declared, preview, err := s.PlanInstall(s.Context(), wanted)
+		if info, errStat := os.Stat(wanted.Package); err != nil && errStat == nil && info.IsDir() {
+			return fmt.Errorf("%w; for the directory of that name, write ./%s", err, argument)
+		}
 		if err != nil {
 			return err
 		}

@@ -18,12 +18,12 @@ import (
 
 const sourceHelp = `A SOURCE is a bundle directory or a tree of them, a package-manifest directory, a
 file-based catalog, a template, a catalog.db, an index.db of opm's, an OCI layout,
-docker://REF or grpc://HOST:PORT.`
+docker://REF, grpc://HOST:PORT, or - for a catalog or a template on standard input.`
 
 // registryFlags say how to reach image registries.
 type registryFlags struct {
-	plainHTTP         bool
-	caFile, publicKey string
+	plainHTTP, skipTLSVerify bool
+	caFile, publicKey        string
 }
 
 func (f *registryFlags) add(command *cobra.Command) {
@@ -43,9 +43,10 @@ func (f *registryFlags) registry() (indexbuilder.Registry, error) {
 		return indexbuilder.Registry{}, err
 	}
 	return indexbuilder.Registry{
-		PlainHTTP: f.plainHTTP,
-		CA:        ca,
-		PublicKey: key,
+		PlainHTTP:     f.plainHTTP,
+		SkipTLSVerify: f.skipTLSVerify,
+		CA:            ca,
+		PublicKey:     key,
 	}, nil
 }
 
@@ -72,18 +73,28 @@ type sourceFlags struct {
 	sourceTokenFile string
 }
 
-func addSourceFlags(command *cobra.Command) *sourceFlags {
+// addPullFlags adds only those that say how to pull images.
+func addPullFlags(command *cobra.Command) *sourceFlags {
 	f := &sourceFlags{}
 	f.add(command)
 
+	flags := command.Flags()
+	flags.BoolVar(&f.skipTLSVerify, "skip-tls-verify", false, "accept any certificate from a registry")
+	flags.StringArrayVar(&f.Mirrors, "mirror", nil,
+		"use TO for the images below FROM, given as FROM=TO; FROM may be *; may be repeated")
+	flags.StringVar(&f.CacheDir, "cache-dir", defaultCacheDir(),
+		"keep what was read and pulled in this `directory`; \"\" keeps nothing")
+	flags.Lookup("cache-dir").DefValue = "the user's cache"
+	return f
+}
+
+func addSourceFlags(command *cobra.Command) *sourceFlags {
+	f := addPullFlags(command)
 	flags := command.Flags()
 	flags.BoolVar(&f.KeepGoing, "keep-going", false, "leave out and list what is broken, in place of failing")
 	flags.BoolVar(&f.sourceTLS, "source-tls", false, "use TLS for grpc:// sources")
 	flags.StringVar(&f.sourceTokenFile, "source-token-file", "",
 		"send the bearer token in this `file` to the grpc:// sources on the command line")
-	flags.StringVar(&f.CacheDir, "cache-dir", defaultCacheDir(),
-		"keep what was read and pulled in this `directory`; \"\" keeps nothing")
-	flags.Lookup("cache-dir").DefValue = "the user's cache"
 	return f
 }
 
@@ -100,12 +111,16 @@ func (f *sourceFlags) addMergeFlags(command *cobra.Command) {
 	flags := command.Flags()
 	flags.StringVar(&f.BundleImage, "bundle-image", "",
 		"give bundles from directories an image, by a Go `template` over .Package and .Version")
+	flags.StringVar((*string)(&f.Metadata), "metadata", "",
+		"describe a bundle that has an image in this `form`: csv, or object for OpenShift 4.16 and older "+
+			"(by default, as its neighbours are)")
 	flags.BoolVar(&f.Overwrite, "overwrite", false, "let a later source replace a bundle with other content")
 }
 
 func (f *sourceFlags) addKeepFlag(command *cobra.Command) {
 	command.Flags().Var((*selectors)(&f.Keep), "keep",
 		"keep PACKAGE[/CHANNEL][@RANGE] and what it depends on; may be repeated")
+	command.Flags().BoolVar(&f.HeadsOnly, "heads", false, "keep only each channel's head, and what that depends on")
 }
 
 // selectors is a flag that may be repeated. It does not split at commas, which ranges may hold.

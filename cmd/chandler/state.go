@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 
 	"github.com/spf13/cobra"
+
+	"github.com/chandler-dev/chandler/reconciler"
 )
 
 func stateCommand() *cobra.Command {
@@ -71,6 +73,9 @@ and credentials, and only you may read it. With - it goes to standard output.`,
 func writePrivateFile(path string, content []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is no plain file; name one, or - for standard output", path)
+	}
+	if existing, _ := os.ReadFile(path); len(existing) > 0 && !reconciler.IsBackup(existing) {
+		return fmt.Errorf("%s exists, and is no backup; choose another name, or delete it", path)
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
 	if err != nil {

@@ -12,6 +12,11 @@ import (
 // Map returns the result of work for each item, in order. It starts no more work
 // after the first error, or once ctx is done.
 func Map[In, Out any](ctx context.Context, items []In, work func(In) (Out, error)) ([]Out, error) {
+	return MapN(ctx, runtime.GOMAXPROCS(0), items, work)
+}
+
+// MapN is [Map] with a number of workers, for work that mostly waits.
+func MapN[In, Out any](ctx context.Context, workers int, items []In, work func(In) (Out, error)) ([]Out, error) {
 	results := make([]Out, len(items))
 	group, ctx := errgroup.WithContext(ctx)
 	var taken atomic.Int64 // Counts the items that workers have taken.
@@ -32,7 +37,7 @@ func Map[In, Out any](ctx context.Context, items []In, work func(In) (Out, error
 		}
 	}
 
-	for range min(runtime.GOMAXPROCS(0), len(items)) {
+	for range min(workers, len(items)) {
 		group.Go(worker)
 	}
 	err := group.Wait()

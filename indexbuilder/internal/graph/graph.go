@@ -27,7 +27,11 @@ type Member struct {
 	*bundle.Bundle
 	// Stored is the form in which the catalog will hold it.
 	Stored *catalog.Bundle
-	// Unpushed is set if the image that Stored names may not exist yet, because the build chose that name.
+	// Image is where it is published, if anywhere.
+	Image string
+	// InTemplate is set if a template gives it its channels.
+	InTemplate bool
+	// Unpushed is set if its image may not exist yet, because the build chose that name.
 	Unpushed bool
 	// Mode is empty if the package states none.
 	Mode Mode

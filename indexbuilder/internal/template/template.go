@@ -1,135 +1,117 @@
-// Package template expands opm's catalog templates.
+// Package template expands and edits opm's catalog templates.
 package template
 
 import (
-	"bytes"
 	"context"
+	"slices"
 	"strings"
 
-	"github.com/operator-framework/operator-registry/alpha/declcfg"
-	"github.com/operator-framework/operator-registry/alpha/template"
+	upstream "github.com/operator-framework/operator-registry/alpha/template"
 
 	"github.com/chandler-dev/chandler/catalog"
-	"github.com/chandler-dev/chandler/catalog/fbc"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
-	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
+const (
+	schemaBasic  = "olm.template.basic"
+	schemaSemver = "olm.semver"
+	schemaBundle = "olm.bundle"
+)
+
+// tiers are the sections of a semver template.
+var tiers = []string{"candidate", "fast", "stable"}
+
 // Is reports whether a document is a template.
-func Is(d *yamldoc.Document) bool { return template.NewRegistry().HasSchema(d.Text("schema")) }
+func Is(d *yamldoc.Document) bool { return upstream.NewRegistry().HasSchema(d.Text("schema")) }
 
-// A PullFunc returns the bundle in an image.
-type PullFunc func(image string) (*catalog.Bundle, error)
+// A Template is a basic, a semver or a substitutes template.
+type Template struct{ *yamldoc.Document }
 
-// Expand returns the catalog that a template stands for. It calls pull, from
-// several goroutines, for each image that the template names.
-func Expand(ctx context.Context, d *yamldoc.Document, pull PullFunc) (*catalog.Catalog, catalog.Findings, error) {
-	pull, err := prefetch(ctx, imagesOf(d), pull)
-	if err != nil {
-		return nil, nil, err
-	}
+func (t Template) schema() string { return t.Text("schema") }
 
-	expanded, err := render(ctx, d, pull)
-	if err != nil {
-		finding := catalog.Finding{
-			Severity: catalog.Error,
-			Position: d.Start,
-			Fault:    "the template cannot be expanded: " + err.Error(),
-		}
-		return catalog.New(nil), catalog.Findings{finding}, nil
-	}
+// IsSemver reports whether the template only lists bundles, and so has no place for anything else.
+func (t Template) IsSemver() bool { return t.schema() == schemaSemver }
 
-	// Lines of the expansion would mean nothing to its author, so it is read as one line.
-	oneLine := bytes.ReplaceAll(expanded, []byte("\n"), nil)
-	c, findings := fbc.Parse(d.Start.File, oneLine)
-	return c, findings, nil
+// A Reference is where a template names a bundle.
+type Reference struct {
+	// Name is an image, or the path of a directory.
+	Name string
+	At   catalog.Position
 }
 
-// prefetch pulls images side by side, since upstream asks for one at a time.
-// The function that it returns pulls only other images.
-func prefetch(ctx context.Context, images []string, pull PullFunc) (PullFunc, error) {
-	bundles, err := parallel.Map(ctx, images, pull)
-	if err != nil {
-		return nil, err
-	}
-	pulled := map[string]*catalog.Bundle{}
-	for i, image := range images {
-		pulled[image] = bundles[i]
-	}
-
-	return func(image string) (*catalog.Bundle, error) {
-		if b, ok := pulled[image]; ok {
-			return b, nil
-		}
-		return pull(image)
-	}, nil
+// IsPath reports whether the reference is to a directory. Any other relative path would be an image's name too.
+func (r Reference) IsPath() bool {
+	return strings.HasPrefix(r.Name, "./") || strings.HasPrefix(r.Name, "../") || strings.HasPrefix(r.Name, "/")
 }
 
-// render has upstream expand a template, and returns the result as JSON.
-func render(ctx context.Context, d *yamldoc.Document, pull PullFunc) ([]byte, error) {
-	renderBundle := func(_ context.Context, image string) (*declcfg.DeclarativeConfig, error) {
-		b, err := pull(image)
-		if err != nil {
-			return nil, err
-		}
-		return toUpstream(b)
-	}
-	expander, content, err := template.NewRegistry().CreateTemplateBySchema(bytes.NewReader(d.JSON), renderBundle)
-	if err != nil {
-		return nil, err
-	}
-	config, err := expander.Render(ctx, content)
-	if err != nil {
-		return nil, err
-	}
-
-	var expanded bytes.Buffer
-	if err := declcfg.WriteJSON(*config, &expanded); err != nil {
-		return nil, err
-	}
-	return expanded.Bytes(), nil
-}
-
-// imagesOf lists the bundle images in any kind of template.
-func imagesOf(d *yamldoc.Document) []string {
-	var images []string
-	for key, section := range d.Members() {
-		switch strings.ToLower(key) {
-		case "entries":
-			images = append(images, imagesIn(section, "image")...)
-		case "substitutions":
-			images = append(images, imagesIn(section, "name")...)
-		default:
-			// The sections of a semver template are its channels.
-			images = append(images, imagesIn(section.At("bundles"), "image")...)
+// References lists the bundles that the template names, each once.
+func (t Template) References() []Reference {
+	var references []Reference
+	add := func(item *yamldoc.Document, field string) {
+		name := item.Text(field)
+		isKnown := slices.ContainsFunc(references, func(r Reference) bool { return r.Name == name })
+		if name != "" && !isKnown {
+			references = append(references, Reference{Name: name, At: item.Position(field)})
 		}
 	}
-	return images
-}
 
-// imagesIn returns a field of each item of a list, but for items that are whole bundles already.
-func imagesIn(list *yamldoc.Document, field string) []string {
-	var images []string
-	for _, item := range list.Members() {
-		image := item.Text(field)
-		if image != "" && item.At("properties") == nil {
-			images = append(images, image)
+	for _, entry := range t.At("entries").Members() {
+		if t.isReference(entry) {
+			add(entry, "image")
 		}
 	}
-	return images
+	for _, substitution := range t.At("substitutions").Members() {
+		add(substitution, "name")
+	}
+	for _, tier := range tiers {
+		for _, item := range t.At(tier, "bundles").Members() {
+			add(item, "image")
+		}
+	}
+	return references
 }
 
-// toUpstream converts a bundle to upstream's types, by way of the file format that both share.
-func toUpstream(b *catalog.Bundle) (*declcfg.DeclarativeConfig, error) {
-	c := catalog.New([]*catalog.Package{{Name: b.Package, Bundles: []*catalog.Bundle{b}}})
-	var text bytes.Buffer
-	if err := fbc.Write(&text, c, fbc.JSON); err != nil {
-		return nil, err
-	}
+// isReference reports whether an entry stands for a bundle. Those of a substitutes template are whole.
+func (t Template) isReference(entry *yamldoc.Document) bool {
+	return t.schema() == schemaBasic && entry.Text("schema") == schemaBundle
+}
 
-	config, err := declcfg.LoadReader(&text)
-	if err != nil {
-		return nil, err
+// A Bundle is what a reference leads to.
+type Bundle struct {
+	*bundle.Bundle
+	// Stored is the form in which the catalog will hold it.
+	Stored *catalog.Bundle
+}
+
+// Bundles has one for the name of each of a template's references.
+type Bundles map[string]Bundle
+
+// Expand returns the catalog that the template stands for.
+func (t Template) Expand(ctx context.Context, bundles Bundles) (*catalog.Catalog, catalog.Findings) {
+	if t.schema() == schemaBasic {
+		return t.readEntries(bundles)
 	}
-	return &declcfg.DeclarativeConfig{Bundles: config.Bundles}, nil
+	c, findings := t.expandUpstream(ctx, bundles)
+	if t.IsSemver() {
+		describeByHead(c, bundles)
+	}
+	return c, findings
+}
+
+// describeByHead gives each package the icon and the description of its default channel's head, as opm does.
+func describeByHead(c *catalog.Catalog, bundles Bundles) {
+	for _, p := range c.Packages {
+		head := p.Head()
+		for _, b := range bundles {
+			if head != nil && b.Stored.Name == head.Name {
+				p.Icon = b.PackageIcon()
+				p.Description = b.Description()
+			}
+		}
+	}
+}
+
+func errorAt(at catalog.Position, fault, fix string) catalog.Finding {
+	return catalog.Finding{Severity: catalog.Error, Position: at, Fault: fault, Fix: fix}
 }

@@ -2,180 +2,235 @@ package transfer
 
 import (
 	"archive/tar"
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"regexp"
+	"path"
+	"slices"
+	"strings"
 
+	"github.com/distribution/reference"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/empty"
-	"github.com/google/go-containerregistry/pkg/v1/layout"
 	ocispec "github.com/opencontainers/image-spec/specs-go/v1"
-
-	"github.com/chandler-dev/chandler/internal/files/atomicfile"
-	"github.com/chandler-dev/chandler/internal/oci/registry"
 )
 
-// An archive is an OCI layout in a tar file. Its index has the items in order, with these annotations.
+// An archive is an OCI layout in a tar file. Its index has each image after its attachments, with these annotations.
 const (
 	referenceAnnotation  = ocispec.AnnotationRefName
 	attachmentAnnotation = "dev.chandler.attachment"
 )
 
-// WriteArchive gathers the blobs in a directory beside the archive. After a
-// failure that directory stays, so the next run need not pull them again.
-func WriteArchive(ctx context.Context, path string, items []Item, progress func(done, total int)) error {
-	dir := path + ".partial"
-	staged, err := layout.Write(dir, empty.Index)
-	if err != nil {
-		return err
-	}
-	for i, item := range items {
-		err := appendItem(staged, item)
-		// A cancelled pull is not the registry's fault.
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		if err != nil {
-			return registry.Explain(item.Reference, err)
-		}
-		progress(i+1, len(items))
-	}
+// contentsFile is beside the index. The first release wrote none: then the archive is whole, and ends with its catalog.
+const contentsFile = "chandler.json"
 
-	if err := atomicfile.Replace(path, func(aside string) error { return writeTar(aside, dir) }); err != nil {
-		return err
-	}
-	return os.RemoveAll(dir)
+type contents struct {
+	// Catalogs names those of the images that are catalogs.
+	Catalogs []string `json:"catalogs"`
+	// Base is the name that the archive had which this one adds to. It is empty if this one is whole.
+	Base string `json:"base,omitempty"`
+	// Homes has an original repository for every blob of the images, whether the archive holds the blob or not.
+	Homes homes `json:"homes"`
+	// Omitted has the blobs that were left out, each with its home in the base.
+	Omitted homes `json:"omitted,omitempty"`
+	// Bytes is how much the archive holds for each image, by its name.
+	Bytes map[string]int64 `json:"bytes"`
 }
 
-func appendItem(staged layout.Path, item Item) error {
-	annotations := map[string]string{referenceAnnotation: item.Reference}
-	if item.Attachment {
-		annotations[attachmentAnnotation] = "true"
-	}
+// homes has repositories by the digests of manifests and other blobs.
+type homes map[string]string
 
-	switch content := item.Content.(type) {
-	case v1.ImageIndex:
-		return staged.AppendIndex(content, layout.WithAnnotations(annotations))
-	case v1.Image:
-		return staged.AppendImage(content, layout.WithAnnotations(annotations))
-	default:
-		return nil
-	}
+func blobPath(digest v1.Hash) string { return path.Join("blobs", digest.Algorithm, digest.Hex) }
+
+// An Archive is read in place, with nothing unpacked.
+type Archive struct {
+	Path   string
+	Images []Image
+	contents
+
+	file    *os.File
+	entries map[string]*io.SectionReader
+	// base reads what has been omitted. It is set once the archive has a site to go to.
+	base func(v1.Descriptor) (registrySource, error)
 }
 
-func writeTar(path, dir string) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-
-	archive := tar.NewWriter(file)
-	if err := archive.AddFS(os.DirFS(dir)); err != nil {
-		return err
-	}
-	if err := archive.Close(); err != nil {
-		return err
-	}
-	return file.Close()
-}
-
-// layoutFile admits only the names that a layout has, so that no entry can reach outside it.
-var layoutFile = regexp.MustCompile(`^(index\.json|oci-layout|blobs/sha256/[0-9a-f]{64})$`)
-
-// ReadArchive unpacks an archive into dir, where its items' content then is.
-func ReadArchive(path, dir string) ([]Item, error) {
+// OpenArchive reads an archive's index.
+func OpenArchive(ctx context.Context, path string) (*Archive, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-
-	if err := extractLayout(tar.NewReader(file), dir); err != nil {
-		return nil, damagedArchive(path, err)
+	a := &Archive{Path: path, file: file, entries: map[string]*io.SectionReader{}}
+	if err := a.read(ctx); err != nil {
+		file.Close()
+		return nil, fmt.Errorf("%s is not a whole archive from chandler mirror; copy or make it again: %w", path, err)
 	}
-	items, err := readLayout(dir)
-	if err != nil {
-		return nil, damagedArchive(path, err)
-	}
-	if len(items) == 0 {
-		return nil, damagedArchive(path, io.ErrUnexpectedEOF)
-	}
-	return items, nil
+	return a, nil
 }
 
-func damagedArchive(path string, cause error) error {
-	return fmt.Errorf("%s is not a whole archive from chandler mirror; copy or make it again: %w", path, cause)
-}
+// Close ends the reading.
+func (a *Archive) Close() error { return a.file.Close() }
 
-func extractLayout(archive *tar.Reader, dir string) error {
-	if err := os.MkdirAll(filepath.Join(dir, "blobs", "sha256"), 0o700); err != nil {
+func (a *Archive) read(ctx context.Context) error {
+	if err := a.findEntries(); err != nil {
+		return err
+	}
+	var index v1.IndexManifest
+	if err := a.decode("index.json", &index); err != nil {
+		return err
+	}
+	if err := a.readImages(index); err != nil {
 		return err
 	}
 
+	if a.entries[contentsFile] == nil {
+		a.Catalogs = []string{a.Images[len(a.Images)-1].Name.String()}
+	} else if err := a.decode(contentsFile, &a.contents); err != nil {
+		return err
+	}
+	for i, image := range a.Images {
+		a.Images[i].IsCatalog = slices.Contains(a.Catalogs, image.Name.String())
+	}
+	if a.Homes == nil {
+		return a.findHomes(ctx)
+	}
+	for digest := range a.Homes {
+		if a.Omitted[digest] == "" && a.entries["blobs/"+strings.Replace(digest, ":", "/", 1)] == nil {
+			return fmt.Errorf("it lacks %s", digest)
+		}
+	}
+	return nil
+}
+
+func (a *Archive) findEntries() error {
+	reader := tar.NewReader(a.file)
 	for {
-		header, err := archive.Next()
+		header, err := reader.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		if err != nil {
 			return err
 		}
-		if header.Typeflag != tar.TypeReg || !layoutFile.MatchString(header.Name) {
-			continue
-		}
-
-		if err := extractFile(filepath.Join(dir, header.Name), archive); err != nil {
+		// The reader has no buffer, so the file stands where the entry's content begins.
+		offset, err := a.file.Seek(0, io.SeekCurrent)
+		if err != nil {
 			return err
 		}
+		if header.Typeflag == tar.TypeReg {
+			a.entries[path.Clean(header.Name)] = io.NewSectionReader(a.file, offset, header.Size)
+		}
 	}
 }
 
-func extractFile(path string, content io.Reader) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
+func (a *Archive) open(name string) (io.Reader, error) {
+	entry := a.entries[name]
+	if entry == nil {
+		return nil, fmt.Errorf("it lacks %s", name)
 	}
-	defer file.Close()
-
-	if _, err := io.Copy(file, content); err != nil {
-		return err
-	}
-	return file.Close()
+	return io.NewSectionReader(entry, 0, entry.Size()), nil
 }
 
-func readLayout(dir string) ([]Item, error) {
-	index, err := layout.ImageIndexFromPath(dir)
+func (a *Archive) decode(name string, into any) error {
+	reader, err := a.open(name)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	manifest, err := index.IndexManifest()
-	if err != nil {
-		return nil, err
-	}
+	return json.NewDecoder(reader).Decode(into)
+}
 
-	var items []Item
-	for _, entry := range manifest.Manifests {
-		content, err := contentOf(index, entry)
+func (a *Archive) readImages(index v1.IndexManifest) error {
+	var attachments []Attachment
+	for _, entry := range index.Manifests {
+		named, err := reference.ParseNormalizedNamed(entry.Annotations[referenceAnnotation])
+		if err != nil {
+			return fmt.Errorf("the name of %s is no image reference", entry.Digest)
+		}
+		image := Image{Name: reference.TagNameOnly(named), Descriptor: entry, Source: a}
+		if entry.Annotations[attachmentAnnotation] != "" {
+			attachments = append(attachments, Attachment{Tag: image.tag(), Descriptor: entry})
+			continue
+		}
+		image.Attachments = attachments
+		attachments = nil
+		a.Images = append(a.Images, image)
+	}
+	if len(a.Images) == 0 {
+		return errors.New("it has no image")
+	}
+	return nil
+}
+
+// findHomes works out, for an archive of the first release, what later ones record.
+func (a *Archive) findHomes(ctx context.Context) error {
+	a.Homes = homes{}
+	a.Bytes = map[string]int64{}
+	for _, image := range a.Images {
+		manifests, err := readParts(ctx, a, image.parts())
+		if err != nil {
+			return err
+		}
+		for _, blob := range blobsOf(manifests) {
+			if a.Homes[blob.Digest.String()] == "" {
+				a.Homes[blob.Digest.String()] = image.Name.Name()
+				a.Bytes[image.Name.String()] += blob.Size
+			}
+		}
+	}
+	return nil
+}
+
+// blobsOf returns some manifests, and the blobs that they name.
+func blobsOf(manifests []*manifest) []v1.Descriptor {
+	var blobs []v1.Descriptor
+	for _, m := range manifests {
+		blobs = append(blobs, m.blobs...)
+		blobs = append(blobs, m.descriptor)
+	}
+	return blobs
+}
+
+// maxManifestSize is what registries take.
+const maxManifestSize = 4 << 20
+
+// Manifest implements [Source]. It checks the digest, since a signature covers only that.
+func (a *Archive) Manifest(ctx context.Context, d v1.Descriptor) ([]byte, error) {
+	if a.omits(d) {
+		base, err := a.base(d)
 		if err != nil {
 			return nil, err
 		}
-		items = append(items, Item{
-			Reference:  entry.Annotations[referenceAnnotation],
-			Content:    content,
-			Attachment: entry.Annotations[attachmentAnnotation] != "",
-		})
+		return base.Manifest(ctx, d)
 	}
-	return items, nil
+
+	reader, err := a.open(blobPath(d.Digest))
+	if err != nil {
+		return nil, err
+	}
+	raw, err := io.ReadAll(io.LimitReader(reader, maxManifestSize))
+	if err != nil {
+		return nil, err
+	}
+	if digest, _, err := v1.SHA256(bytes.NewReader(raw)); err != nil || digest != d.Digest {
+		return nil, fmt.Errorf("%s is damaged in %s; copy or make that again", d.Digest, a.Path)
+	}
+	return raw, nil
 }
 
-func contentOf(index v1.ImageIndex, entry v1.Descriptor) (Content, error) {
-	if entry.MediaType.IsIndex() {
-		return index.ImageIndex(entry.Digest)
+// Blob implements [Source]. The registry that gets the blob checks its digest.
+func (a *Archive) Blob(ctx context.Context, d v1.Descriptor) (io.ReadCloser, error) {
+	if a.omits(d) {
+		base, err := a.base(d)
+		if err != nil {
+			return nil, err
+		}
+		return base.Blob(ctx, d)
 	}
-	return index.Image(entry.Digest)
+	reader, err := a.open(blobPath(d.Digest))
+	return io.NopCloser(reader), err
 }
+
+func (a *Archive) omits(d v1.Descriptor) bool { return a.Omitted[d.Digest.String()] != "" }

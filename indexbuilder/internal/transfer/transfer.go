@@ -2,135 +2,192 @@
 package transfer
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
 	"slices"
+	"sync"
 	"sync/atomic"
 
-	"github.com/google/go-containerregistry/pkg/name"
+	"github.com/distribution/reference"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/mutate"
-	"github.com/google/go-containerregistry/pkg/v1/partial"
-	"github.com/google/go-containerregistry/pkg/v1/remote"
 
-	"github.com/chandler-dev/chandler/internal/oci/registry"
 	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
-// Content is an image or an index.
-type Content interface {
-	remote.Taggable
-	mutate.Appendable
+// concurrency is how many images are worked on at once. Most of the time goes to waiting for registries.
+const concurrency = 8
+
+// An Image is a manifest under its original name, and where to read it from.
+type Image struct {
+	// Name is a full reference. A copy gets its tag only if it has no digest.
+	Name       reference.Named
+	Descriptor v1.Descriptor
+	// Attachments are its signatures, and whatever else is about it. They are in its repository.
+	Attachments []Attachment
+	IsCatalog   bool
+	Source      Source
 }
 
-// An Item is content under its original reference.
-type Item struct {
-	Reference string
-	Content   Content
-	// Attachment marks a signature, or something else that is about the next image.
-	Attachment bool
+// An Attachment has a tag if it is one of cosign's, and none if it is an OCI referrer.
+type Attachment struct {
+	Tag        string
+	Descriptor v1.Descriptor
 }
 
-// Find returns each image after its attachments, so that none arrives unsigned.
-func Find(
-	ctx context.Context, client *registry.Client, references []string, progress func(done, total int),
-) ([]Item, error) {
-	var done atomic.Int64
-	lists, err := parallel.Map(ctx, references, func(reference string) ([]Item, error) {
-		items, err := findWithAttachments(ctx, client, reference)
-		progress(int(done.Add(1)), len(references))
-		return items, err
-	})
-	if err != nil {
-		return nil, err
+// tag is empty for an image that is named by digest. A tag beside the digest may have moved on since.
+func (i Image) tag() string {
+	if _, hasDigest := i.Name.(reference.Digested); hasDigest {
+		return ""
 	}
-	return slices.Concat(lists...), nil
+	return reference.TagNameOnly(i.Name).(reference.Tagged).Tag()
 }
 
-func findWithAttachments(ctx context.Context, client *registry.Client, reference string) ([]Item, error) {
-	ref, err := client.Parse(reference)
+// parts returns the attachments, and then the image itself, so that it never arrives unsigned.
+func (i Image) parts() []Attachment {
+	return append(slices.Clone(i.Attachments), Attachment{Tag: i.tag(), Descriptor: i.Descriptor})
+}
+
+// A Source holds manifests and blobs by their digests.
+type Source interface {
+	Manifest(context.Context, v1.Descriptor) ([]byte, error)
+	Blob(context.Context, v1.Descriptor) (io.ReadCloser, error)
+}
+
+// A manifest is that of an image, an index or any other artifact.
+type manifest struct {
+	descriptor v1.Descriptor
+	raw        []byte
+	children   []*manifest
+	blobs      []v1.Descriptor
+}
+
+// maxNesting is far more than any tool writes.
+const maxNesting = 8
+
+// readManifest reads a manifest and all those below it.
+func readManifest(ctx context.Context, source Source, descriptor v1.Descriptor, depth int) (*manifest, error) {
+	if depth > maxNesting {
+		return nil, fmt.Errorf("its indexes are nested more than %d deep", maxNesting)
+	}
+	if descriptor.MediaType.IsSchema1() {
+		return nil, errors.New("it has a manifest of Docker's schema 1, which registries no longer take")
+	}
+	raw, err := source.Manifest(ctx, descriptor)
 	if err != nil {
 		return nil, err
 	}
-	image, digest, err := fetch(ctx, client, ref)
-	if err != nil {
-		return nil, err
+	var content struct {
+		Manifests []v1.Descriptor `json:"manifests"`
+		Config    *v1.Descriptor  `json:"config"`
+		Layers    []v1.Descriptor `json:"layers"`
 	}
-	attachments, err := client.Attachments(ctx, ref.Context().Digest(digest.String()))
-	if err != nil {
-		return nil, err
+	if err := json.Unmarshal(raw, &content); err != nil {
+		return nil, fmt.Errorf("its manifest %s is unreadable: %w", descriptor.Digest, err)
 	}
 
-	var items []Item
-	for _, attachment := range attachments {
-		content, _, err := fetch(ctx, client, attachment)
+	m := &manifest{descriptor: descriptor, raw: raw}
+	m.descriptor.Size = int64(len(raw))
+	if content.Config != nil {
+		m.blobs = append(m.blobs, *content.Config)
+	}
+	for _, layer := range content.Layers {
+		// A foreign layer stays with its vendor.
+		if layer.MediaType.IsDistributable() {
+			m.blobs = append(m.blobs, layer)
+		}
+	}
+	for _, entry := range content.Manifests {
+		// BuildKit's caches list blobs in an index.
+		if entry.MediaType.IsLayer() || entry.MediaType.IsConfig() {
+			m.blobs = append(m.blobs, entry)
+			continue
+		}
+		child, err := readManifest(ctx, source, entry, depth+1)
 		if err != nil {
 			return nil, err
 		}
-		items = append(items, Item{
-			Reference:  attachment.String(),
-			Content:    content,
-			Attachment: true,
+		m.children = append(m.children, child)
+	}
+	return m, nil
+}
+
+// all returns the manifests below this one, and then itself.
+func (m *manifest) all() []*manifest {
+	var all []*manifest
+	for _, child := range m.children {
+		all = append(all, child.all()...)
+	}
+	return append(all, m)
+}
+
+// readParts returns every manifest of some parts of an image.
+func readParts(ctx context.Context, source Source, parts []Attachment) ([]*manifest, error) {
+	var all []*manifest
+	for _, part := range parts {
+		m, err := readManifest(ctx, source, part.Descriptor, 0)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, m.all()...)
+	}
+	return all, nil
+}
+
+// An Outcome is what became of one image.
+type Outcome struct {
+	// IsNew is false if all of it was there already.
+	IsNew bool
+	// Bytes is how much was sent for it. What several images share counts for one of them.
+	Bytes int64
+	Err   error
+}
+
+// Options are the same for a registry and an archive.
+type Options struct {
+	// DryRun writes nothing, and tells what would be sent.
+	DryRun bool
+	// KeepGoing copies the rest, where an image other than a catalog fails.
+	KeepGoing bool
+	Progress  func(done, total int)
+}
+
+// copyAll copies the catalogs last, so that none arrives before what it names.
+func copyAll(ctx context.Context, images []Image, options Options, copyOne func(Image) Outcome) ([]Outcome, error) {
+	outcomes := make([]Outcome, len(images))
+	var done atomic.Int64
+	for _, catalogs := range []bool{false, true} {
+		var indexes []int
+		for i, image := range images {
+			if image.IsCatalog == catalogs {
+				indexes = append(indexes, i)
+			}
+		}
+		_, err := parallel.MapN(ctx, concurrency, indexes, func(i int) (struct{}, error) {
+			outcomes[i] = copyOne(images[i])
+			options.Progress(int(done.Add(1)), len(images))
+			if options.KeepGoing && !catalogs {
+				return struct{}{}, ctx.Err()
+			}
+			return struct{}{}, cmp.Or(ctx.Err(), outcomes[i].Err)
 		})
-	}
-	return append(items, Item{Reference: reference, Content: image}), nil
-}
-
-func fetch(ctx context.Context, client *registry.Client, ref name.Reference) (Content, v1.Hash, error) {
-	descriptor, err := remote.Get(ref, client.Remote(ctx)...)
-	if err != nil {
-		return nil, v1.Hash{}, registry.Explain(ref.String(), err)
-	}
-
-	var content Content
-	if descriptor.MediaType.IsIndex() {
-		content, err = descriptor.ImageIndex()
-	} else {
-		content, err = descriptor.Image()
-	}
-	if err != nil {
-		return nil, v1.Hash{}, registry.Explain(ref.String(), err)
-	}
-	return content, descriptor.Digest, nil
-}
-
-// VerifyLast checks the signature of the last item, if the client has a public key.
-func VerifyLast(client *registry.Client, items []Item) error {
-	last := items[len(items)-1]
-	ref, err := client.Parse(last.Reference)
-	if err != nil {
-		return err
-	}
-	// This hashes the bytes to be pushed, whatever name they are filed under.
-	digest, err := partial.Digest(last.Content)
-	if err != nil {
-		return err
-	}
-
-	// Its own attachments come just before it, so going backward finds them first.
-	attachments := func(yield func(v1.Image) bool) {
-		for _, item := range slices.Backward(items) {
-			image, isImage := item.Content.(v1.Image)
-			if !isImage || !item.Attachment {
-				continue
-			}
-			if !yield(image) {
-				return
-			}
+		if err != nil {
+			return outcomes, err
 		}
 	}
-	return client.VerifyAmong(ref.Context().Digest(digest.String()), attachments)
+	return outcomes, nil
 }
 
-// Push copies items, in order, to the same repository paths below a registry.
-func Push(
-	ctx context.Context, client *registry.Client, below string, items []Item, progress func(done, total int),
-) error {
-	mirrors := registry.Mirrors{{From: "*", To: below}}
-	for i, item := range items {
-		if err := client.Push(ctx, mirrors.Rewrite(item.Reference), item.Content); err != nil {
-			return err
-		}
-		progress(i+1, len(items))
+// A tally counts each blob once.
+type tally struct{ counted sync.Map }
+
+// add returns a blob's size the first time, and else nothing.
+func (t *tally) add(blob v1.Descriptor) int64 {
+	if _, seen := t.counted.LoadOrStore(blob.Digest, true); seen {
+		return 0
 	}
-	return nil
+	return blob.Size
 }

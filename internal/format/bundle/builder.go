@@ -36,9 +36,10 @@ type builder struct {
 	bundle  *Bundle
 	objects []object
 	// version is the olm.package property, if the author wrote one.
-	version        *catalog.PackageVersion
-	versionAt      catalog.Position
-	schedulerImage string
+	version           *catalog.PackageVersion
+	versionAt         catalog.Position
+	schedulerImage    string
+	hasBadPackageName bool
 }
 
 func newBuilder(fsys fs.FS, name string) *builder {
@@ -133,7 +134,7 @@ func (b *builder) finish() (*Bundle, catalog.Findings) {
 		b.findings[i].Bundle = cmp.Or(inline.Name, b.name)
 	}
 
-	if !hasVersion || inline.Package == "" || inline.Name == "" {
+	if !hasVersion || inline.Package == "" || b.hasBadPackageName || inline.Name == "" {
 		return nil, b.findings
 	}
 	b.bundle.Broken = b.hasErrors()

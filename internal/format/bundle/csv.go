@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -146,6 +147,12 @@ func parseProperties(text string) ([]catalog.Property, error) {
 
 	var properties []catalog.Property
 	for _, item := range list {
+		// Canonical JSON would make 4.1 of 4.10.
+		isShortened := item.Value.Kind() == '0' && bytes.HasSuffix(item.Value, []byte("0"))
+		if item.Type == typeMaxOpenShiftVersion && isShortened {
+			properties = append(properties, textProperty(item.Type, string(item.Value)))
+			continue
+		}
 		value, err := catalog.CanonicalJSON(item.Value)
 		if err != nil {
 			return nil, err

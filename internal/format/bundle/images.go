@@ -1,15 +1,9 @@
 package bundle
 
 import (
-	"bytes"
-	"cmp"
-	"errors"
-	"io"
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/kubeversion"
@@ -78,93 +72,4 @@ func Images(b *catalog.Bundle) (images []string, mentions []Mention, err error) 
 		}
 	}
 	return images, mentions, nil
-}
-
-// ReplaceImages returns the bundle with other references in place of some: as its
-// image, among its related images and properties, and in its ClusterServiceVersion.
-func ReplaceImages(original *catalog.Bundle, replacements map[string]string) (*catalog.Bundle, error) {
-	b := *original
-	b.Image = cmp.Or(replacements[b.Image], b.Image)
-	b.RelatedImages = replaceRelatedImages(original, replacements)
-
-	b.Properties = slices.Clone(b.Properties)
-	for i, p := range b.Properties {
-		if p.Type != catalog.TypeSchedulerImage {
-			continue
-		}
-		if pinned := replacements[b.SchedulerImage()]; pinned != "" {
-			b.Properties[i] = catalog.NewProperty(p.Type, catalog.SchedulerImage{Image: pinned})
-		}
-	}
-
-	b.Manifests = slices.Clone(b.Manifests)
-	for i, manifest := range b.Manifests {
-		if manifest.Kind != kindCSV {
-			continue
-		}
-		replaced, err := replaceInManifest(manifest, replacements)
-		if err != nil {
-			return nil, err
-		}
-		b.Manifests[i] = replaced
-	}
-	return &b, nil
-}
-
-func replaceRelatedImages(b *catalog.Bundle, replacements map[string]string) []catalog.RelatedImage {
-	images := slices.Clone(b.RelatedImages)
-	isInline := len(b.Manifests) > 0
-	for i, related := range images {
-		pinned := replacements[related.Image]
-		if pinned == "" {
-			continue
-		}
-		if isInline || related.Image == b.Image {
-			images[i].Image = pinned
-			continue
-		}
-
-		// The manifests in a bundle's image cannot be changed, and still ask for the tag, so it stays.
-		_, digest, _ := strings.Cut(pinned, "@")
-		images[i].Image = related.Image + "@" + digest
-	}
-	return images
-}
-
-func replaceInManifest(manifest catalog.Manifest, replacements map[string]string) (catalog.Manifest, error) {
-	data, err := manifest.JSON()
-	if err != nil {
-		return catalog.Manifest{}, err
-	}
-	replaced, err := replaceStrings(data, replacements)
-	if err != nil {
-		return catalog.Manifest{}, err
-	}
-	return catalog.NewManifest(replaced)
-}
-
-// replaceStrings replaces whole values of the keys "image" and "value".
-func replaceStrings(data []byte, replacements map[string]string) ([]byte, error) {
-	var replaced bytes.Buffer
-	decoder := jsontext.NewDecoder(bytes.NewReader(data))
-	encoder := jsontext.NewEncoder(&replaced)
-	for {
-		token, err := decoder.ReadToken()
-		if errors.Is(err, io.EOF) {
-			return catalog.CanonicalJSON(replaced.Bytes())
-		}
-		if err != nil {
-			return nil, err
-		}
-
-		if token.Kind() == '"' && replacements[token.String()] != "" {
-			key := decoder.StackPointer().LastToken()
-			if key == "image" || key == "value" {
-				token = jsontext.String(replacements[token.String()])
-			}
-		}
-		if err := encoder.WriteToken(token); err != nil {
-			return nil, err
-		}
-	}
 }

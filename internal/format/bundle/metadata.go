@@ -91,6 +91,11 @@ func (b *builder) readAnnotations(d *yamldoc.Document) {
 		return
 	}
 	b.bundle.Inline.Package = packageName
+	if !catalog.IsPackageName(packageName) {
+		b.add(catalog.Error, d.Position(AnnotationPackage), fmt.Sprintf("%q is not a valid package name", packageName),
+			"use at most 63 lower-case letters, digits and hyphens, with no hyphen at either end")
+		b.hasBadPackageName = true
+	}
 	b.bundle.DefaultChannel = strings.TrimSpace(d.Text(AnnotationDefaultChannel))
 	b.schedulerImage = strings.TrimSpace(d.Text(AnnotationSchedulerImage))
 
@@ -165,6 +170,15 @@ func (b *builder) readDependency(propertyType string, d *yamldoc.Document) {
 	}
 }
 
+// typeMaxOpenShiftVersion has a version for its value, which authors often leave unquoted.
+const typeMaxOpenShiftVersion = "olm.maxOpenShiftVersion"
+
+// textProperty returns one whose value is only text.
+func textProperty(propertyType, text string) catalog.Property {
+	quoted, _ := jsontext.AppendQuote(nil, text)
+	return catalog.Property{Type: propertyType, Value: quoted}
+}
+
 func (b *builder) readProperty(propertyType string, d *yamldoc.Document) {
 	value, err := catalog.CanonicalJSON(d.JSON)
 	if err != nil {
@@ -180,12 +194,16 @@ func (b *builder) readProperty(propertyType string, d *yamldoc.Document) {
 	case propertyType == catalog.TypeGVK:
 		api, _ := decodeValue[catalog.GVK](b, d)
 		b.declare(catalog.NewProperty(propertyType, api), d.Start)
+	case propertyType == typeMaxOpenShiftVersion && d.HasShortenedNumbers():
+		version, _ := decodeValue[string](b, d)
+		b.declare(textProperty(propertyType, version), d.Start)
 	case propertyType == catalog.TypeCSVMetadata && d.IsObject():
 		b.bundle.Inline.Metadata = value
 	case propertyType == catalog.TypeCSVMetadata || propertyType == catalog.TypeBundleObject:
 		b.add(catalog.Error, d.Start, "this "+propertyType+" cannot be used",
 			"put objects in manifests, and give metadata as a mapping")
 	default:
+		b.findings = append(b.findings, d.ShortenedNumbers()...)
 		b.declare(catalog.Property{Type: propertyType, Value: value}, d.Start)
 	}
 }

@@ -28,13 +28,19 @@ func DecodeCSV(b *catalog.Bundle) (*olm.ClusterServiceVersion, error) {
 	return &csv, findings.Err()
 }
 
+// PublishWithObjects returns an inline bundle in the form that names an image, and keeps its manifests.
+func PublishWithObjects(inline *catalog.Bundle, image string) *catalog.Bundle {
+	published := *inline
+	published.Image = image
+	published.RelatedImages = withImage(inline.RelatedImages, image)
+	return &published
+}
+
 // Publish returns an inline bundle in the form that names an image, with
 // olm.csv.metadata in place of its manifests.
 func Publish(inline *catalog.Bundle, image string) (*catalog.Bundle, error) {
-	published := *inline
-	published.Image = image
+	published := *PublishWithObjects(inline, image)
 	published.Manifests = nil
-	published.RelatedImages = withImage(inline.RelatedImages, image)
 
 	csv, err := DecodeCSV(inline)
 	if err != nil {
@@ -50,6 +56,15 @@ func Publish(inline *catalog.Bundle, image string) (*catalog.Bundle, error) {
 	}
 	published.Metadata = slices.Clone(metadata)
 	return &published, nil
+}
+
+// Description returns that of the bundle's ClusterServiceVersion, if it has one.
+func (b *Bundle) Description() string {
+	csv, _ := DecodeCSV(b.Inline)
+	if csv == nil {
+		return ""
+	}
+	return csv.Spec.Description
 }
 
 // PackageIcon returns the icon that the bundle gives its package, or nil.

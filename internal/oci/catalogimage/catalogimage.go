@@ -224,13 +224,9 @@ func WriteLayout(dir string, content mutate.Appendable) error {
 	})
 }
 
-// Platforms lists the Linux platforms of an index. For a single image it returns none.
-func Platforms(content mutate.Appendable) []string {
-	index, ok := content.(v1.ImageIndex)
-	if !ok {
-		return nil
-	}
-	manifest, err := index.IndexManifest()
+// Platforms lists the Linux platforms in the manifest of an index.
+func Platforms(index []byte) []string {
+	manifest, err := v1.ParseIndexManifest(bytes.NewReader(index))
 	if err != nil {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -58,11 +59,16 @@ func adviceFor(err error) string {
 	case strings.Contains(err.Error(), "x509: "):
 		return "the registry's certificate is not trusted; " +
 			"pass its authority with --ca-file, or to the controller with --ca-configmap"
-	case strings.Contains(err.Error(), "HTTP response to HTTPS client"):
+	case speaksPlainHTTP(err):
 		return "the registry speaks plain HTTP; allow that with --use-http"
 	default:
 		return ""
 	}
+}
+
+func speaksPlainHTTP(err error) bool {
+	_, isNotTLS := errors.AsType[tls.RecordHeaderError](err)
+	return isNotTLS || strings.Contains(err.Error(), "HTTP response to HTTPS client")
 }
 
 // isProxyFault reports whether the proxy is unreachable, or asks for a password.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -23,6 +24,11 @@ import (
 type Options struct {
 	// PlainHTTP allows registries that do not speak HTTPS.
 	PlainHTTP bool
+	// SkipTLSVerify accepts any certificate.
+	SkipTLSVerify bool
+	// Mirrors are where to pull from. With RegistriesConf, so are those of Podman's registries.conf.
+	Mirrors        Mirrors
+	RegistriesConf bool
 	// CA holds further certificate authorities, in PEM.
 	CA []byte
 	// PublicKey, in PEM, makes every pull require a cosign signature by that key.
@@ -40,18 +46,24 @@ type Client struct {
 	keychain  authn.Keychain
 	// key is nil if signatures are not checked.
 	key *publicKey
+	// insecureHosts has those that registries.conf has been found to allow plain HTTP and any certificate.
+	insecureHosts *sync.Map
+	// puller is set in a session.
+	puller *remote.Puller
 }
 
 // New fails if a certificate or key is unreadable.
 func New(options Options) (*Client, error) {
-	transport, err := newTransport(options)
+	insecureHosts := &sync.Map{}
+	transport, err := newTransport(options, insecureHosts)
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{
-		options:   options,
-		transport: referrersTransport{transport},
-		keychain:  authFiles{},
+		options:       options,
+		transport:     referrersTransport{transport},
+		keychain:      authFiles{},
+		insecureHosts: insecureHosts,
 	}
 
 	if len(options.PublicKey) > 0 {
@@ -79,7 +91,8 @@ func (l oneLogin) Resolve(authn.Resource) (authn.Authenticator, error) {
 // Parse reads an image reference.
 func (c *Client) Parse(reference string) (name.Reference, error) {
 	var options []name.Option
-	if c.options.PlainHTTP {
+	host, _, _ := strings.Cut(reference, "/")
+	if _, isInsecure := c.insecureHosts.Load(host); isInsecure || c.options.PlainHTTP {
 		options = append(options, name.Insecure)
 	}
 	ref, err := name.ParseReference(reference, options...)
@@ -91,7 +104,7 @@ func (c *Client) Parse(reference string) (name.Reference, error) {
 
 // Remote returns the options for a call into go-containerregistry. Pass its error through [Explain].
 func (c *Client) Remote(ctx context.Context) []remote.Option {
-	return []remote.Option{
+	options := []remote.Option{
 		remote.WithContext(ctx),
 		remote.WithTransport(c.transport),
 		remote.WithAuthFromKeychain(c.keychain),
@@ -99,6 +112,10 @@ func (c *Client) Remote(ctx context.Context) []remote.Option {
 		remote.WithRetryBackoff(backoff),
 		remote.WithRetryStatusCodes(retriedStatusCodes...),
 	}
+	if c.puller != nil {
+		options = append(options, remote.Reuse(c.puller))
+	}
+	return options
 }
 
 // Digest asks, with one HEAD request, what a reference points to now.
@@ -107,15 +124,15 @@ func (c *Client) Digest(ctx context.Context, reference string) (name.Digest, err
 	if err != nil {
 		return name.Digest{}, err
 	}
-	descriptor, err := c.head(ctx, ref)
+	_, descriptor, err := c.Locate(ctx, reference)
 	if err != nil {
-		return name.Digest{}, Explain(reference, err)
+		return name.Digest{}, err
 	}
 	return ref.Context().Digest(descriptor.Digest.String()), nil
 }
 
-// head falls back to GET, since the distribution spec makes the headers that HEAD relies on optional.
-func (c *Client) head(ctx context.Context, ref name.Reference) (*v1.Descriptor, error) {
+// Head asks no mirror. It falls back to GET, since the distribution spec makes the headers of HEAD optional.
+func (c *Client) Head(ctx context.Context, ref name.Reference) (*v1.Descriptor, error) {
 	descriptor, err := remote.Head(ref, c.Remote(ctx)...)
 	lacksHeader := err != nil && strings.Contains(err.Error(), "response did not include")
 	if !lacksHeader {
@@ -131,16 +148,16 @@ func (c *Client) head(ctx context.Context, ref name.Reference) (*v1.Descriptor, 
 
 // Get returns an image or an index, once its signature is verified if that is asked for.
 func (c *Client) Get(ctx context.Context, reference string) (*remote.Descriptor, error) {
-	ref, err := c.Parse(reference)
+	var repository name.Repository
+	descriptor, err := atFirstLocation(c, reference, func(ref name.Reference) (*remote.Descriptor, error) {
+		repository = ref.Context()
+		return remote.Get(ref, c.Remote(ctx)...)
+	})
 	if err != nil {
 		return nil, err
 	}
-	descriptor, err := remote.Get(ref, c.Remote(ctx)...)
-	if err != nil {
-		return nil, Explain(reference, err)
-	}
 
-	if err := c.Verify(ctx, ref.Context().Digest(descriptor.Digest.String())); err != nil {
+	if err := c.Verify(ctx, repository.Digest(descriptor.Digest.String())); err != nil {
 		return nil, err
 	}
 	return descriptor, nil

@@ -30,7 +30,7 @@ func (c *Client) Attachments(ctx context.Context, image name.Digest) ([]name.Ref
 	tagPrefix := strings.Replace(image.DigestStr(), ":", "-", 1)
 	for _, suffix := range []string{".sig", ".att", ".sbom"} {
 		tag := image.Context().Tag(tagPrefix + suffix)
-		_, err := c.head(ctx, tag)
+		_, err := c.Head(ctx, tag)
 		if IsMissing(err) {
 			continue
 		}

@@ -6,29 +6,49 @@ import (
 	"crypto/x509"
 	"errors"
 	"net/http"
+	"sync"
 
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 )
 
-func newTransport(options Options) (http.RoundTripper, error) {
-	base := remote.DefaultTransport.(*http.Transport).Clone()
-	timeout := cmp.Or(options.StallTimeout, defaultStallTimeout)
-	// Pings take a dead connection out of use, so that a repeated request gets a new one.
-	base.HTTP2 = &http.HTTP2Config{SendPingTimeout: timeout / 2, PingTimeout: timeout}
-
+func newTransport(options Options, insecureHosts *sync.Map) (http.RoundTripper, error) {
+	config := &tls.Config{InsecureSkipVerify: options.SkipTLSVerify}
 	if len(options.CA) > 0 {
-		roots, err := systemRootsWith(options.CA)
+		var err error
+		config.RootCAs, err = systemRootsWith(options.CA)
 		if err != nil {
 			return nil, err
 		}
-		base.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}
 
-	watched := watchedTransport{base, timeout}
-	if options.PlainHTTP {
-		return watched, nil
+	usual := watchedWith(config, options)
+	if !options.PlainHTTP {
+		usual = httpsOnly{usual}
 	}
-	return httpsOnly{watched}, nil
+	insecure := watchedWith(&tls.Config{InsecureSkipVerify: true}, options)
+	return byHost{usual: usual, insecure: insecure, insecureHosts: insecureHosts}, nil
+}
+
+func watchedWith(config *tls.Config, options Options) http.RoundTripper {
+	base := remote.DefaultTransport.(*http.Transport).Clone()
+	base.TLSClientConfig = config
+	timeout := cmp.Or(options.StallTimeout, defaultStallTimeout)
+	// Pings take a dead connection out of use, so that a repeated request gets a new one.
+	base.HTTP2 = &http.HTTP2Config{SendPingTimeout: timeout / 2, PingTimeout: timeout}
+	return watchedTransport{base, timeout}
+}
+
+// byHost has a second transport for the hosts that registries.conf calls insecure.
+type byHost struct {
+	usual, insecure http.RoundTripper
+	insecureHosts   *sync.Map
+}
+
+func (t byHost) RoundTrip(request *http.Request) (*http.Response, error) {
+	if _, isInsecure := t.insecureHosts.Load(request.URL.Host); isInsecure {
+		return t.insecure.RoundTrip(request)
+	}
+	return t.usual.RoundTrip(request)
 }
 
 // systemRootsWith returns the system's certificate authorities, if it has any, and those given in PEM.

@@ -7,6 +7,8 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -74,6 +76,12 @@ func dialOptions(secret *corev1.Secret) ([]catalogclient.Option, error) {
 	}
 
 	_, hasCA := secret.Data[caKey]
+	// Without TLS, a token would be sent in the clear.
+	for _, key := range slices.Sorted(maps.Keys(secret.Data)) {
+		if !hasCA && key != corev1.TLSCertKey && bytes.Contains(secret.Data[key], []byte("BEGIN CERTIFICATE")) {
+			return nil, fmt.Errorf("has a certificate under the key %s, which is not read; name it %s", key, caKey)
+		}
+	}
 	hasPair := len(secret.Data[corev1.TLSCertKey]) > 0 || len(secret.Data[corev1.TLSPrivateKeyKey]) > 0
 	if !hasCA && !hasPair && options == nil {
 		return nil, errors.New("has nothing to connect with; give it any of ca.crt, tls.crt, tls.key and token")

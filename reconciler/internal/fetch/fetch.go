@@ -49,8 +49,10 @@ func (f Fetcher) manifests(
 			manifests, err = pull(ctx, images, image)
 			return err
 		}
-		err := f.WithAccess(ctx, image, source.Name.Namespace, source.Secrets, read)
-		return manifests, err
+		if err := f.WithAccess(ctx, image, source.Name.Namespace, source.Secrets, read); err != nil {
+			return nil, err
+		}
+		return bundle.ApplyPins(b, manifests)
 	}
 	if source.Snapshot == nil || source.Snapshot.PackageDigest(b.Package) != content.Digest {
 		return nil, catalogclient.ErrChanged

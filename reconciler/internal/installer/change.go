@@ -9,6 +9,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/reconciler/internal/decide"
+	"github.com/chandler-dev/chandler/reconciler/internal/fetch"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
@@ -36,8 +37,37 @@ func (p *pass) change(ctx context.Context) error {
 		}
 		p.retry.note(err)
 		heldUp = moreTelling(heldUp, err)
+		if grace := p.graceForUpgrade(err); grace > 0 {
+			p.retry.after(grace)
+			return moreTelling(heldUp, p.updatePolicy(ctx))
+		}
 	}
 	return heldUp
+}
+
+// New settings wait this long for an upgrade's bundle, and for its approval. One edit of
+// both version and settings then gives one revision, and a rollback undoes both.
+const (
+	fetchGrace    = 30 * time.Second
+	approvalGrace = 3 * time.Second
+)
+
+// graceForUpgrade returns how much longer new settings wait for an upgrade that an error holds up.
+func (p *pass) graceForUpgrade(err error) time.Duration {
+	wait := upgradeWait{grace: fetchGrace}
+	switch {
+	case is[*install.ApprovalError](err):
+		wait.grace = approvalGrace
+	case !errors.Is(err, fetch.ErrPending) || len(p.decision.Changes) == 0:
+		return 0
+	}
+
+	wait.bundle = p.decision.Changes[len(p.decision.Changes)-1].Choice.Bundle.Name
+	if p.state.upgradeWait != wait {
+		p.state.upgradeWait = wait
+		p.state.upgradeWaitsSince = time.Now()
+	}
+	return wait.grace - time.Since(p.state.upgradeWaitsSince)
 }
 
 // moreTelling picks what to report of two steps that are held up. Either may be nil.

@@ -37,10 +37,18 @@ type state struct {
 	readyFor int64
 	// fetchingSince is when the install began to wait for the pool.
 	fetchingSince time.Time
+	// upgradeWait is what last kept an upgrade back for a moment, and upgradeWaitsSince when that began.
+	upgradeWait       upgradeWait
+	upgradeWaitsSince time.Time
 	// refusedRebuildFor is the generation for which a rebuilt record was first found to change what runs.
 	refusedRebuildFor int64
 	// blockedDelay is the last wait before a blocked step was tried again.
 	blockedDelay time.Duration
+}
+
+type upgradeWait struct {
+	bundle string
+	grace  time.Duration
 }
 
 // recordedObjects are the rendered objects of one revision.

@@ -96,6 +96,8 @@ type Revision struct {
 type Detachment struct {
 	// Requests are those that the install had. They no longer count.
 	Requests []types.UID `json:"requests,omitempty"`
+	// Resumption is what their API needs to take the install back. It is opaque to the engine.
+	Resumption json.RawMessage `json:"resumption,omitempty"`
 }
 
 // IsDetachedFrom reports whether a request no longer counts. Nothing is detached from a nil revision.

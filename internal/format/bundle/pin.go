@@ -1,0 +1,118 @@
+package bundle
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/chandler-dev/chandler/catalog"
+)
+
+// Pin returns the bundle with digests in place of some tags: as its image, among its related images and properties,
+// and in its ClusterServiceVersion. The manifests in an image cannot be changed, so for those it adds properties.
+func Pin(original *catalog.Bundle, digests map[string]string) (*catalog.Bundle, error) {
+	b := *original
+	b.Image = cmp.Or(digests[b.Image], b.Image)
+
+	b.Properties = slices.Clone(b.Properties)
+	for i, p := range b.Properties {
+		if pinned := digests[original.SchedulerImage()]; p.Type == catalog.TypeSchedulerImage && pinned != "" {
+			b.Properties[i] = catalog.NewProperty(p.Type, catalog.SchedulerImage{Image: pinned})
+		}
+	}
+
+	b.RelatedImages = slices.Clone(b.RelatedImages)
+	for i, related := range b.RelatedImages {
+		pinned := digests[related.Image]
+		if pinned == "" {
+			continue
+		}
+		if original.Image != "" && related.Image != original.Image {
+			// Stock OLM still asks for the tag, so a mirror needs it.
+			_, digest, _ := strings.Cut(pinned, "@")
+			pinned = related.Image + "@" + digest
+			if !slices.Contains(b.PinnedImages(), pinned) {
+				b.Properties = append(b.Properties, textProperty(catalog.TypePinnedImage, pinned))
+			}
+		}
+		b.RelatedImages[i].Image = pinned
+	}
+
+	if original.Image != "" {
+		return &b, nil
+	}
+	var err error
+	b.Manifests, err = replaceInCSV(b.Manifests, digests)
+	return &b, err
+}
+
+// ApplyPins returns the manifests from a bundle's image, with the digests that its catalog has pinned.
+func ApplyPins(b *catalog.Bundle, manifests []catalog.Manifest) ([]catalog.Manifest, error) {
+	digests := map[string]string{}
+	for _, pinned := range b.PinnedImages() {
+		tag, _, _ := strings.Cut(pinned, "@")
+		digests[tag] = pinned
+	}
+	if len(digests) == 0 {
+		return manifests, nil
+	}
+	return replaceInCSV(manifests, digests)
+}
+
+func replaceInCSV(original []catalog.Manifest, replacements map[string]string) ([]catalog.Manifest, error) {
+	manifests := slices.Clone(original)
+	for i, manifest := range manifests {
+		if manifest.Kind != kindCSV {
+			continue
+		}
+		replaced, err := replaceInManifest(manifest, replacements)
+		if err != nil {
+			return nil, err
+		}
+		manifests[i] = replaced
+	}
+	return manifests, nil
+}
+
+func replaceInManifest(manifest catalog.Manifest, replacements map[string]string) (catalog.Manifest, error) {
+	data, err := manifest.JSON()
+	if err != nil {
+		return catalog.Manifest{}, err
+	}
+	replaced, err := replaceStrings(data, replacements)
+	if err != nil {
+		return catalog.Manifest{}, err
+	}
+	return catalog.NewManifest(replaced)
+}
+
+// replaceStrings replaces whole values of the keys "image" and "value".
+func replaceStrings(data []byte, replacements map[string]string) ([]byte, error) {
+	var replaced bytes.Buffer
+	decoder := jsontext.NewDecoder(bytes.NewReader(data))
+	encoder := jsontext.NewEncoder(&replaced)
+	for {
+		token, err := decoder.ReadToken()
+		if errors.Is(err, io.EOF) {
+			return catalog.CanonicalJSON(replaced.Bytes())
+		}
+		if err != nil {
+			return nil, err
+		}
+
+		if token.Kind() == '"' && replacements[token.String()] != "" {
+			key := decoder.StackPointer().LastToken()
+			if key == "image" || key == "value" {
+				token = jsontext.String(replacements[token.String()])
+			}
+		}
+		if err := encoder.WriteToken(token); err != nil {
+			return nil, err
+		}
+	}
+}
