@@ -2,6 +2,7 @@ package indexbuilder
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -129,24 +130,12 @@ func (l *loader) warn(b *catalog.Bundle, fault, fix string) {
 	})
 }
 
-// withManifests returns the inline form of a bundle, which it pulls if need be. Failing that, it returns b.
+// withManifests returns the bundle as it is if it may not be pulled, or if its image has nothing to read.
 func (l *loader) withManifests(ctx context.Context, b *catalog.Bundle) (*catalog.Bundle, error) {
-	if len(b.Manifests) > 0 || l.Offline {
+	puller := Puller{registry: l.registry, offline: l.Offline}
+	whole, err := puller.WithManifests(ctx, b)
+	if errors.Is(err, errOffline) || errors.As(err, &unusableError{}) {
 		return b, nil
 	}
-	image, err := l.registry.Image(ctx, b.Image)
-	if err != nil {
-		return nil, err
-	}
-
-	// A loader of its own keeps the bundle's findings out of those about images.
-	var quiet loader
-	member, err := quiet.readBundleImage(ctx, image, b.Image, "")
-	if err != nil {
-		return nil, err
-	}
-	if member.Bundle == nil {
-		return b, nil
-	}
-	return member.Inline, nil
+	return whole, err
 }

@@ -17,9 +17,11 @@ import (
 	"sync"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/indexbuilder/internal/csvcheck"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/graph"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/oci/registry"
+	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
 // A Result is what [Load] made of its sources.
@@ -143,8 +145,28 @@ func Validate(ctx context.Context, sources []string, options Options) (catalog.F
 		return nil, err
 	}
 
-	findings := slices.Concat(l.result.Findings, c.UnmetRequirements(), StockOLMWarnings(c))
+	refusals, err := parallel.Map(ctx, l.withCSVs(), csvcheck.Check)
+	if err != nil {
+		return nil, err
+	}
+	findings := slices.Concat(l.result.Findings, c.UnmetRequirements(), StockOLMWarnings(c), slices.Concat(refusals...))
 	return findings.Sorted(), nil
+}
+
+// withCSVs returns each bundle whose manifests have been read, whatever form the catalog holds it in.
+func (l *loader) withCSVs() []*catalog.Bundle {
+	var bundles []*catalog.Bundle
+	for _, m := range l.members {
+		if !m.Broken {
+			bundles = append(bundles, m.Inline)
+		}
+	}
+	for _, c := range l.catalogs {
+		for _, p := range c.Packages {
+			bundles = append(bundles, p.Bundles...)
+		}
+	}
+	return bundles
 }
 
 // load returns the part of the sources that is usable.

@@ -20,11 +20,12 @@ import (
 
 // This file works out which images a mirror copies.
 
-const layoutScheme = "oci://"
+// ociScheme begins the path of a catalog's layout, and the address of a registry of charts.
+const ociScheme = "oci://"
 
 // A catalogJob is one catalog to mirror.
 type catalogJob struct {
-	// source is an image's reference, or the path of a layout after [layoutScheme].
+	// source is an image's reference, or the path of a layout after [ociScheme].
 	source string
 	// narrow is nil if the catalog is copied as it is.
 	narrow func(*catalog.Catalog) (*catalog.Catalog, catalog.Findings, error)
@@ -142,7 +143,7 @@ func (m *mirror) addCatalog(ctx context.Context, job catalogJob) error {
 
 // findCatalog also returns the source to read it from. For a layout, the image has only a name.
 func (m *mirror) findCatalog(ctx context.Context, name string) (image transfer.Image, source string, err error) {
-	if dir, isLayout := strings.CutPrefix(name, layoutScheme); isLayout {
+	if dir, isLayout := strings.CutPrefix(name, ociScheme); isLayout {
 		image.Name, err = reference.ParseNamed("localhost/" + strings.ToLower(filepath.Base(dir)) + ":latest")
 		if err != nil {
 			return image, "", fmt.Errorf("%s cannot give its name to an image; rename the directory", dir)

@@ -102,6 +102,8 @@ func overlap(a, b []string) bool {
 	return slices.ContainsFunc(a, func(item string) bool { return slices.Contains(b, item) })
 }
 
+const unservedCRDs = "has v1beta1 CRDs, which Kubernetes has not served since 1.22"
+
 var firstWithoutBetaCRDs = semver.Version{Major: 1, Minor: 22}
 
 func (p *problem) kubeVersionMismatch(t *traits) string {
@@ -113,7 +115,7 @@ func (p *problem) kubeVersionMismatch(t *traits) string {
 	}
 	hasBetaCRDs := slices.Contains(t.needs.CRDAPIVersions, "apiextensions.k8s.io/v1beta1")
 	if hasBetaCRDs && p.kubeVersion.GTE(firstWithoutBetaCRDs) {
-		return "has v1beta1 CRDs, which Kubernetes has not served since 1.22"
+		return unservedCRDs
 	}
 	return ""
 }

@@ -3,6 +3,7 @@ package resolver
 import (
 	"errors"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -112,6 +113,9 @@ func (c Choice) Notes() []string {
 			notes = append(notes, passed.Bundle+" "+passed.Reason)
 		}
 	}
+	if c.isAtDeadEnd() {
+		notes = append(notes, "to get past it, uninstall, which keeps custom resources, and subscribe again")
+	}
 	if c.HeldBack != nil {
 		notes = append(notes, c.HeldBack.Error())
 	}
@@ -121,4 +125,10 @@ func (c Choice) Notes() []string {
 		}
 	}
 	return notes
+}
+
+// isAtDeadEnd reports whether an install stays behind a version that no cluster of today can take.
+func (c Choice) isAtDeadEnd() bool {
+	stays := c.Installed != nil && c.Installed.Name == c.Bundle.Name
+	return stays && slices.ContainsFunc(c.PassedOver, func(p PassedOver) bool { return p.Reason == unservedCRDs })
 }

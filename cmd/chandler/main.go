@@ -137,7 +137,8 @@ func rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	addGroup(root, "Make a catalog",
-		buildCommand(), filterCommand(), renderCommand(), validateCommand(), diffCommand(), initCommand(),
+		buildCommand(), filterCommand(), renderCommand(), validateCommand(), diffCommand(),
+		initCommand(), generateCommand(),
 		promoteCommand(), deprecateCommand(), removeCommand(),
 		imagesCommand(), mirrorCommand(),
 	)

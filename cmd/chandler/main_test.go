@@ -22,6 +22,7 @@ func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){
 		"chandler": main,
 		"opm":      main,
+		mortalName: runUntilKilled,
 		probeName:  main,
 	})
 }

@@ -107,6 +107,9 @@ func printable(text string) string {
 	}, text)
 }
 
+// oneLine is [printable] for text that must not begin a line of its own.
+func oneLine(text string) string { return strings.Join(strings.Fields(printable(text)), " ") }
+
 // A table prints rows in aligned columns.
 type table struct{ rows [][]string }
 
@@ -114,7 +117,7 @@ type table struct{ rows [][]string }
 func (t *table) add(cells ...string) {
 	row := make([]string, len(cells))
 	for i, cell := range cells {
-		row[i] = strings.Join(strings.Fields(printable(cell)), " ")
+		row[i] = oneLine(cell)
 	}
 	t.rows = append(t.rows, row)
 }

@@ -1,9 +1,15 @@
 package main
 
 import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/cmd/chandler/internal/annotate"
 	"github.com/chandler-dev/chandler/indexbuilder"
 )
 
@@ -11,12 +17,13 @@ func validateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "validate SOURCE...",
 		Short: "Report every problem of some sources, with its place and its fix",
-		Long: "Check all that opm validate does, and also ranges, constraints, dependencies and keys.\n\n" +
+		Long: "Check all that opm validate does, and also ranges, constraints, dependencies and keys,\n" +
+			"and each ClusterServiceVersion as OLM and the API server would.\n\n" +
 			sourceHelp,
 		Args: cobra.MinimumNArgs(1),
 	}
 	flags := addSourceFlags(command)
-	format := addOutputFlag(command, "text", "json")
+	format := addOutputFlag(command, "text", "json", "markdown", "github", "sarif")
 	strict := command.Flags().Bool("strict", false, "fail on warnings too")
 
 	command.RunE = func(command *cobra.Command, sources []string) error {
@@ -42,12 +49,48 @@ func validateCommand() *cobra.Command {
 }
 
 func printValidation(command *cobra.Command, format string, findings catalog.Findings) error {
-	if format == "json" {
-		return printJSONList(command.OutOrStdout(), findings)
+	out := command.OutOrStdout()
+	switch format {
+	case "json":
+		return printJSONList(out, findings)
+	case "sarif":
+		return annotate.WriteSARIF(out, annotationsOf(findings))
+	case "github":
+		annotate.WriteGitHub(out, annotationsOf(findings))
+	case "markdown":
+		printFindingsAsMarkdown(out, findings)
+	default:
+		for _, f := range findings {
+			command.PrintErrln(printable(f.String()))
+		}
+		command.PrintErrln(countFindings(findings))
 	}
-	for _, f := range findings {
-		command.PrintErrln(printable(f.String()))
-	}
-	command.PrintErrln(countFindings(findings))
 	return nil
+}
+
+func annotationsOf(findings catalog.Findings) []annotate.Annotation {
+	var annotations []annotate.Annotation
+	for _, f := range findings {
+		annotations = append(annotations, annotate.Annotation{
+			Level:    annotate.Level(f.Severity),
+			Rule:     "validate",
+			Subject:  printable(cmp.Or(f.Bundle, f.Package)),
+			Position: f.Position,
+			Message:  printable(strings.TrimSpace(f.Fault + "\n" + f.Fix)),
+		})
+	}
+	return annotations
+}
+
+func printFindingsAsMarkdown(w io.Writer, findings catalog.Findings) {
+	fmt.Fprintf(w, "### %s\n\n", countFindings(findings))
+	if len(findings) == 0 {
+		return
+	}
+	rows := [][]string{{"Severity", "Place", "Fault", "Fix"}}
+	for _, f := range findings {
+		place := cmp.Or(f.Position.String(), f.Bundle, f.Package)
+		rows = append(rows, []string{string(f.Severity), printable(place), printable(f.Fault), printable(f.Fix)})
+	}
+	annotate.WriteTable(w, rows)
 }

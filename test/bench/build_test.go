@@ -42,7 +42,7 @@ func BenchmarkBuild(b *testing.B) {
 	reportRatio("rebuild after one bundle changes", warm, peer, 30)
 
 	changed, _ := fixture.Run(b, fixture.Chandler(b), "diff", fixture.InlineDB(b), out+"/catalog.db")
-	if !strings.Contains(changed, "v0.70.0") || strings.Count(changed, "\n") != 1 {
+	if !strings.Contains(changed, "v0.70.0") || strings.Count(changed, "update ") != 1 {
 		b.Errorf("the rebuild changed:\n%s", changed)
 	}
 }

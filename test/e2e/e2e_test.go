@@ -28,6 +28,8 @@ func TestOnRealPods(t *testing.T) {
 	c.installChandler(fixture.Chandler(t), c.mirror+"/chandler")
 	// It goes before the rest, since it installs the same packages as they do.
 	t.Run("manual", c.followTheManual)
+	// The registry's garbage collection must not meet another test's push.
+	t.Run("airgap", func(t *testing.T) { c.forTest(t, "airgap").run(crossesAnAirGapTwice) })
 	// Nothing else could run while Chandler is removed.
 	t.Run("leaving", func(t *testing.T) { c.forTest(t, "operators").run(leavesAndComesBack) })
 

@@ -65,6 +65,8 @@ type Repository struct {
 	Name   string  `json:"name"`
 	URL    string  `json:"url"`
 	Charts []Chart `json:"charts"`
+
+	At catalog.Position `json:"-"`
 }
 
 // A Chart has a path if it is local, and else perhaps a version.
@@ -74,6 +76,8 @@ type Chart struct {
 	Path    string `json:"path"`
 	// ImagePaths are JSONPath expressions for images that are in no container.
 	ImagePaths []string `json:"imagePaths"`
+
+	At catalog.Position `json:"-"`
 }
 
 // Read reads a file. What is wrong with its content is in the findings.
@@ -161,8 +165,34 @@ func (c *checker) check(config *Config) {
 		config.blocked = append(config.blocked, pattern)
 	}
 
+	c.checkHelm(&mirror.Helm)
 	charts := len(mirror.Helm.Repositories) + len(mirror.Helm.Local)
 	if len(mirror.Operators)+len(mirror.AdditionalImages)+charts == 0 && c.findings.Err() == nil {
 		c.add(catalog.Error, "there is nothing to mirror", "list operators, additionalImages or helm", "mirror")
+	}
+}
+
+func (c *checker) checkHelm(helm *Helm) {
+	for i, local := range helm.Local {
+		path := []string{"mirror", "helm", "local", strconv.Itoa(i)}
+		helm.Local[i].At = c.document.Position(path...)
+		if local.Path == "" {
+			c.add(catalog.Error, "the chart has no path", "name its directory or its .tgz", path...)
+		}
+	}
+	for i, repository := range helm.Repositories {
+		path := []string{"mirror", "helm", "repositories", strconv.Itoa(i)}
+		helm.Repositories[i].At = c.document.Position(path...)
+		for j := range repository.Charts {
+			repository.Charts[j].At = c.document.Position(append(path, "charts", strconv.Itoa(j))...)
+		}
+
+		if repository.Name == "" || repository.URL == "" {
+			c.add(catalog.Error, "the repository lacks a name or a url", "give it both", path...)
+		}
+		lacksVersion := slices.ContainsFunc(repository.Charts, func(chart Chart) bool { return chart.Version == "" })
+		if strings.HasPrefix(repository.URL, "oci://") && (lacksVersion || len(repository.Charts) == 0) {
+			c.add(catalog.Error, "a registry has no index of charts", "list each with its version", path...)
+		}
 	}
 }

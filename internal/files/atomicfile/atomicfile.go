@@ -13,6 +13,9 @@ import (
 	"strings"
 )
 
+// BeforeStep is called before each rename or removal, so that a test can end the process there.
+var BeforeStep = func() {}
+
 // Write replaces the file at path with data.
 func Write(path string, data []byte) error {
 	return Replace(path, func(aside string) error { return os.WriteFile(aside, data, 0o666) })
@@ -53,6 +56,7 @@ func Replace(path string, create func(aside string) error) error {
 	if err := inheritMode(aside, path); err != nil {
 		return err
 	}
+	BeforeStep()
 	return os.Rename(aside, path)
 }
 

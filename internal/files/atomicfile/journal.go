@@ -49,6 +49,7 @@ func (s *scratch) writeJournal(steps []step) error {
 	if err := syncFile(draft); err != nil {
 		return err
 	}
+	BeforeStep()
 	return os.Rename(draft, s.path(journalName))
 }
 
@@ -82,9 +83,6 @@ func (s *scratch) resume(dir string) error {
 	return s.carryOut(dir, remaining)
 }
 
-// BeforeStep lets a test end the process in the middle of an update.
-var BeforeStep = func() {}
-
 func (s *scratch) carryOut(dir string, steps []step) error {
 	// A journal is only a file, which may have come with the directory. The root keeps its paths inside.
 	root, err := os.OpenRoot(dir)
@@ -99,6 +97,7 @@ func (s *scratch) carryOut(dir string, steps []step) error {
 			return err
 		}
 	}
+	BeforeStep()
 	return os.Remove(s.path(journalName))
 }
 

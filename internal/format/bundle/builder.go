@@ -38,6 +38,7 @@ type builder struct {
 	// version is the olm.package property, if the author wrote one.
 	version           *catalog.PackageVersion
 	versionAt         catalog.Position
+	schedulerPlugins  []string
 	schedulerImage    string
 	hasBadPackageName bool
 }
@@ -114,6 +115,8 @@ func (b *builder) finish() (*Bundle, catalog.Findings) {
 	csv, scheduler := b.collectManifests()
 	if scheduler != nil {
 		b.useSchedulerImage()
+		b.checkExtraPlugins(scheduler)
+		b.bundle.SchedulerPlugins = b.schedulerPlugins
 	}
 	inline.Properties = withoutOwnRequirements(inline.Properties)
 

@@ -20,6 +20,8 @@ type Bundle struct {
 	DefaultChannel string
 	// Icon is set only if there is no ClusterServiceVersion to hold it.
 	Icon *catalog.Icon
+	// SchedulerPlugins are those that a scheduler's image is said to have, beside the official ones.
+	SchedulerPlugins []string
 	// Broken marks a bundle of which only the place in the graph can be used.
 	Broken bool
 }

@@ -34,11 +34,17 @@ func (f field) child(path ...string) field {
 // item returns an item of a field that is a list.
 func (f field) item(index int) field { return f.child(strconv.Itoa(index)) }
 
-// reject reports that the field cannot have a value.
-func (f field) reject(value, fix string) {
-	fault := fmt.Sprintf("%s cannot be %q", strings.Join(f.path, "."), value)
-	f.file.add(catalog.Error, f.document.Position(f.path...), fault, fix)
+func (f field) String() string { return strings.Join(f.path, ".") }
+
+func (f field) position() catalog.Position { return f.document.Position(f.path...) }
+
+// fail reports a fault, which follows the field's name.
+func (f field) fail(fault, fix string) {
+	f.file.add(catalog.Error, f.position(), f.String()+" "+fault, fix)
 }
+
+// reject reports that the field cannot have a value.
+func (f field) reject(value, fix string) { f.fail(fmt.Sprintf("cannot be %q", value), fix) }
 
 // check reports the first problem that one of Kubernetes's validators finds with a value.
 func (f field) check(value string, validate func(string) []string) {
@@ -57,9 +63,28 @@ func (f field) checkBetween(value, low, high int64) {
 	}
 }
 
+func (f field) checkAtLeast(value, low int64) {
+	if value < low {
+		f.reject(strconv.FormatInt(value, 10), fmt.Sprintf("choose %d or more", low))
+	}
+}
+
+// checkPercentage accepts nil too, which stands for the default.
+func (f field) checkPercentage(value *int32) {
+	if value != nil {
+		f.checkBetween(int64(*value), 0, 100)
+	}
+}
+
 // checkOneOf accepts an empty value too, which stands for the default.
 func checkOneOf[T ~string](f field, value T, allowed ...T) {
-	if value != "" && !slices.Contains(allowed, value) {
+	if value != "" {
+		requireOneOf(f, value, allowed...)
+	}
+}
+
+func requireOneOf[T ~string](f field, value T, allowed ...T) {
+	if !slices.Contains(allowed, value) {
 		f.reject(string(value), fmt.Sprintf("choose one of %v", allowed))
 	}
 }

@@ -24,6 +24,8 @@ type object struct {
 	// apis are those that a CRD defines.
 	apis []catalog.GVK
 	csv  *csvFacts
+	// plugins are those that a scheduler enables, and the official image lacks.
+	plugins []extraPlugin
 }
 
 func (o *object) addProperty(p catalog.Property) { o.properties = append(o.properties, p) }

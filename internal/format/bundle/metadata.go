@@ -17,12 +17,22 @@ import (
 
 // The annotations of a bundle, which are also the labels of its image.
 const (
-	AnnotationPrefix         = "operators.operatorframework.io.bundle."
-	AnnotationPackage        = AnnotationPrefix + "package.v1"
-	AnnotationChannels       = AnnotationPrefix + "channels.v1"
-	AnnotationDefaultChannel = AnnotationPrefix + "channel.default.v1"
-	AnnotationSchedulerImage = "chandler.dev/scheduler-image"
+	AnnotationPrefix           = "operators.operatorframework.io.bundle."
+	AnnotationPackage          = AnnotationPrefix + "package.v1"
+	AnnotationChannels         = AnnotationPrefix + "channels.v1"
+	AnnotationDefaultChannel   = AnnotationPrefix + "channel.default.v1"
+	AnnotationSchedulerImage   = "chandler.dev/scheduler-image"
+	AnnotationSchedulerPlugins = "chandler.dev/scheduler-plugins"
 )
+
+// LayoutAnnotations returns those that are the same for every bundle.
+func LayoutAnnotations() map[string]string {
+	return map[string]string{
+		AnnotationPrefix + "mediatype.v1": "registry+v1",
+		AnnotationPrefix + "manifests.v1": "manifests/",
+		AnnotationPrefix + "metadata.v1":  "metadata/",
+	}
+}
 
 var iconTypes = map[string]string{"icon.svg": "image/svg+xml", "icon.png": "image/png", "icon.jpg": "image/jpeg"}
 
@@ -99,16 +109,25 @@ func (b *builder) readAnnotations(d *yamldoc.Document) {
 	b.bundle.DefaultChannel = strings.TrimSpace(d.Text(AnnotationDefaultChannel))
 	b.schedulerImage = strings.TrimSpace(d.Text(AnnotationSchedulerImage))
 
-	for channel := range strings.SplitSeq(d.Text(AnnotationChannels), ",") {
-		channel = strings.TrimSpace(channel)
-		if channel != "" && !slices.Contains(b.bundle.Channels, channel) {
-			b.bundle.Channels = append(b.bundle.Channels, channel)
-		}
-	}
+	b.schedulerPlugins = splitNames(d.Text(AnnotationSchedulerPlugins))
+
+	b.bundle.Channels = splitNames(d.Text(AnnotationChannels))
 	if len(b.bundle.Channels) == 0 {
 		b.add(catalog.Error, d.Position(AnnotationChannels), "the bundle names no channel",
 			"set the annotation "+AnnotationChannels+`, as in "stable,fast"`)
 	}
+}
+
+// splitNames returns the distinct names between commas.
+func splitNames(text string) []string {
+	var names []string
+	for name := range strings.SplitSeq(text, ",") {
+		name = strings.TrimSpace(name)
+		if name != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // readList calls read for each entry of a list of properties or dependencies.

@@ -1,33 +1,50 @@
 package bundle
 
 import (
+	"cmp"
 	"fmt"
-	"maps"
-	"slices"
+	"strings"
+	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
+	componentconfig "k8s.io/component-base/config/v1alpha1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
-	"github.com/chandler-dev/chandler/internal/spelling"
 )
 
 func (f *parsedFile) readScheduler(d *yamldoc.Document, o *object) []byte {
 	config, data := decode[schedulerv1.KubeSchedulerConfiguration](f, d, catalog.Error)
 	f.checkAPIVersion(d, schedulerv1.SchemeGroupVersion.String())
-	if config.PercentageOfNodesToScore != nil {
-		f.field(d, "percentageOfNodesToScore").checkBetween(int64(*config.PercentageOfNodesToScore), 0, 100)
-	}
+	f.field(d, "percentageOfNodesToScore").checkPercentage(config.PercentageOfNodesToScore)
+	f.field(d, "parallelism").checkAtLeast(int64(ptr.Deref(config.Parallelism, 1)), 1)
+	f.field(d, "clientConnection", "burst").checkAtLeast(int64(config.ClientConnection.Burst), 0)
+	f.field(d, "clientConnection", "kubeconfig").warnOfPath(config.ClientConnection.Kubeconfig)
 
-	f.checkLeaderElection(d)
+	initialBackoff := ptr.Deref(config.PodInitialBackoffSeconds, 1)
+	f.field(d, "podInitialBackoffSeconds").checkAtLeast(initialBackoff, 1)
+	f.field(d, "podMaxBackoffSeconds").checkAtLeast(ptr.Deref(config.PodMaxBackoffSeconds, 10), initialBackoff)
+
+	f.checkLeaderElection(d, config.LeaderElection)
+	checkExtenders(f.field(d, "extenders"), config.Extenders)
 	f.readProfiles(d, o)
+	o.plugins = checkProfiles(f.field(d, "profiles"), config.Profiles)
 	return data
 }
 
-// checkLeaderElection warns of settings that the controller will override.
-func (f *parsedFile) checkLeaderElection(d *yamldoc.Document) {
+// warnOfPath is for a file that the scheduler reads as it starts.
+func (f field) warnOfPath(path string) {
+	if path == "" {
+		return
+	}
+	fault := fmt.Sprintf("%s names the file %s, which the scheduler's pod does not have", f, path)
+	f.file.add(catalog.Warning, f.position(), fault, "delete it, unless every Subscription will mount that file")
+}
+
+// checkLeaderElection also warns of settings that the controller will override.
+func (f *parsedFile) checkLeaderElection(d *yamldoc.Document, config componentconfig.LeaderElectionConfiguration) {
 	election := d.At("leaderElection")
 	namesLease := election.At("resourceName") != nil || election.At("resourceNamespace") != nil
 	turnedOff := election.Text("leaderElect") == "false"
@@ -35,6 +52,48 @@ func (f *parsedFile) checkLeaderElection(d *yamldoc.Document) {
 		f.add(catalog.Warning, election.Start,
 			"Chandler turns leader election on, with a lease of the package's own",
 			"delete leaderElect, resourceName and resourceNamespace")
+	}
+
+	at := f.field(d, "leaderElection")
+	checkOneOf(at.child("resourceLock"), config.ResourceLock, "leases")
+	lease := cmp.Or(config.LeaseDuration.Duration, 15*time.Second)
+	renew := cmp.Or(config.RenewDeadline.Duration, 10*time.Second)
+	retry := cmp.Or(config.RetryPeriod.Duration, 2*time.Second)
+	if retry < 0 || renew <= retry*6/5 || lease <= renew {
+		at.fail(fmt.Sprintf("cannot hold a lease of %s, renewed within %s, with a try every %s", lease, renew, retry),
+			"make leaseDuration longer than renewDeadline, and that over 1.2 times retryPeriod")
+	}
+}
+
+func checkExtenders(list field, extenders []schedulerv1.Extender) {
+	binders := 0
+	managed := map[string]bool{}
+	for i, extender := range extenders {
+		at := list.item(i)
+		if extender.PrioritizeVerb != "" {
+			at.child("weight").checkAtLeast(extender.Weight, 1)
+		}
+		if extender.BindVerb != "" {
+			binders++
+		}
+		if extender.BindVerb != "" && binders > 1 {
+			at.child("bindVerb").reject(extender.BindVerb, "let only one extender bind")
+		}
+		if tls := extender.TLSConfig; tls != nil {
+			at.child("tlsConfig", "caFile").warnOfPath(tls.CAFile)
+			at.child("tlsConfig", "certFile").warnOfPath(tls.CertFile)
+			at.child("tlsConfig", "keyFile").warnOfPath(tls.KeyFile)
+		}
+
+		for j, resource := range extender.ManagedResources {
+			name := at.child("managedResources").item(j).child("name")
+			name.check(resource.Name, validation.IsQualifiedName)
+			isNative := !strings.Contains(resource.Name, "/") || strings.Contains(resource.Name, "kubernetes.io/")
+			if isNative || managed[resource.Name] {
+				name.reject(resource.Name, "name each extended resource once, as in example.com/gpu")
+			}
+			managed[resource.Name] = true
+		}
 	}
 }
 
@@ -58,107 +117,10 @@ func (f *parsedFile) readProfiles(d *yamldoc.Document, o *object) {
 			f.field(profile, "schedulerName").check(name, validation.IsDNS1123Subdomain)
 			o.addProperty(catalog.NewProperty(catalog.TypeScheduler, catalog.Scheduler{Name: name}))
 		}
-		f.checkPlugins(profile)
+		f.checkPluginConfig(profile)
 	}
 
 	if len(lines) == 0 {
 		f.add(catalog.Error, d.Start, "the scheduler has no profile", "add: profiles: [{schedulerName: my-scheduler}]")
-	}
-}
-
-func (f *parsedFile) checkPlugins(profile *yamldoc.Document) {
-	configured := map[string]bool{}
-	for _, plugin := range profile.At("pluginConfig").Members() {
-		name := plugin.Text("name")
-		if configured[name] {
-			f.add(catalog.Error, plugin.Start, fmt.Sprintf("the plugin %s is configured twice", name), "merge the two")
-		}
-		configured[name] = true
-
-		if check, known := pluginChecks[name]; known {
-			if args := plugin.At("args"); args != nil {
-				check(f, args)
-			}
-			continue
-		}
-
-		// A custom image may have plugins of its own, so an unknown name is no error.
-		if nearest, ok := spelling.Nearest(name, slices.Collect(maps.Keys(pluginChecks))); ok {
-			f.add(catalog.Warning, plugin.Position("name"), fmt.Sprintf("kube-scheduler has no plugin %q", name),
-				"did you mean "+nearest+"?")
-		}
-	}
-}
-
-// pluginChecks holds the plugins of kube-scheduler that take arguments.
-var pluginChecks = map[string]func(*parsedFile, *yamldoc.Document){
-	"DefaultPreemption":               checkPreemption,
-	"DynamicResources":                checkDecodes[schedulerv1.DynamicResourcesArgs],
-	"InterPodAffinity":                checkInterPodAffinity,
-	"NodeAffinity":                    checkDecodes[schedulerv1.NodeAffinityArgs],
-	"NodeResourcesBalancedAllocation": checkBalancedAllocation,
-	"NodeResourcesFit":                checkResourcesFit,
-	"PodTopologySpread":               checkTopologySpread,
-	"VolumeBinding":                   checkDecodes[schedulerv1.VolumeBindingArgs],
-}
-
-// checkDecodes checks only the keys and types of a plugin's arguments.
-func checkDecodes[Args any](f *parsedFile, d *yamldoc.Document) { decode[Args](f, d, catalog.Error) }
-
-func checkPreemption(f *parsedFile, d *yamldoc.Document) {
-	args, _ := decode[schedulerv1.DefaultPreemptionArgs](f, d, catalog.Error)
-	if args.MinCandidateNodesPercentage != nil {
-		f.field(d, "minCandidateNodesPercentage").checkBetween(int64(*args.MinCandidateNodesPercentage), 0, 100)
-	}
-}
-
-func checkInterPodAffinity(f *parsedFile, d *yamldoc.Document) {
-	args, _ := decode[schedulerv1.InterPodAffinityArgs](f, d, catalog.Error)
-	if args.HardPodAffinityWeight != nil {
-		f.field(d, "hardPodAffinityWeight").checkBetween(int64(*args.HardPodAffinityWeight), 0, 100)
-	}
-}
-
-func checkBalancedAllocation(f *parsedFile, d *yamldoc.Document) {
-	args, _ := decode[schedulerv1.NodeResourcesBalancedAllocationArgs](f, d, catalog.Error)
-	for i, resource := range args.Resources {
-		f.field(d, "resources").item(i).child("weight").checkBetween(resource.Weight, 0, 1)
-	}
-}
-
-func checkTopologySpread(f *parsedFile, d *yamldoc.Document) {
-	args, _ := decode[schedulerv1.PodTopologySpreadArgs](f, d, catalog.Error)
-
-	defaulting := f.field(d, "defaultingType")
-	checkOneOf(defaulting, args.DefaultingType, schedulerv1.SystemDefaulting, schedulerv1.ListDefaulting)
-	if len(args.DefaultConstraints) > 0 && args.DefaultingType != schedulerv1.ListDefaulting {
-		defaulting.reject(string(args.DefaultingType), "defaultConstraints need the defaultingType List")
-	}
-
-	for i, constraint := range args.DefaultConstraints {
-		action := f.field(d, "defaultConstraints").item(i).child("whenUnsatisfiable")
-		checkOneOf(action, constraint.WhenUnsatisfiable, corev1.DoNotSchedule, corev1.ScheduleAnyway)
-	}
-}
-
-func checkResourcesFit(f *parsedFile, d *yamldoc.Document) {
-	args, _ := decode[schedulerv1.NodeResourcesFitArgs](f, d, catalog.Error)
-	strategy := args.ScoringStrategy
-	if strategy == nil {
-		return
-	}
-
-	at := f.field(d, "scoringStrategy")
-	checkOneOf(at.child("type"), strategy.Type,
-		schedulerv1.LeastAllocated, schedulerv1.MostAllocated, schedulerv1.RequestedToCapacityRatio)
-	for i, resource := range strategy.Resources {
-		at.child("resources").item(i).child("weight").checkBetween(resource.Weight, 0, 100)
-	}
-
-	ratio := strategy.RequestedToCapacityRatio
-	hasShape := ratio != nil && len(ratio.Shape) > 0
-	if strategy.Type == schedulerv1.RequestedToCapacityRatio && !hasShape {
-		f.add(catalog.Error, d.Position("scoringStrategy"), "RequestedToCapacityRatio needs a shape",
-			"list its points under requestedToCapacityRatio.shape")
 	}
 }

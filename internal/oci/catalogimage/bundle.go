@@ -34,14 +34,13 @@ func Bundle(b *bundle.Bundle) (v1.Image, error) {
 // bundleLabels returns the labels of the image, which are also the annotations in its metadata.
 func bundleLabels(b *bundle.Bundle) map[string]string {
 	labels := map[string]string{
-		bundle.AnnotationPrefix + "mediatype.v1": "registry+v1",
-		bundle.AnnotationPrefix + "manifests.v1": "manifests/",
-		bundle.AnnotationPrefix + "metadata.v1":  "metadata/",
-		bundle.AnnotationPackage:                 b.Inline.Package,
-		bundle.AnnotationChannels:                cmp.Or(strings.Join(b.Channels, ","), "stable"),
-		bundle.AnnotationDefaultChannel:          b.DefaultChannel,
-		bundle.AnnotationSchedulerImage:          b.Inline.SchedulerImage(),
+		bundle.AnnotationPackage:          b.Inline.Package,
+		bundle.AnnotationChannels:         cmp.Or(strings.Join(b.Channels, ","), "stable"),
+		bundle.AnnotationDefaultChannel:   b.DefaultChannel,
+		bundle.AnnotationSchedulerImage:   b.Inline.SchedulerImage(),
+		bundle.AnnotationSchedulerPlugins: strings.Join(b.SchedulerPlugins, ","),
 	}
+	maps.Copy(labels, bundle.LayoutAnnotations())
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
 	return labels
 }

@@ -118,6 +118,9 @@ func (c *Client) Remote(ctx context.Context) []remote.Option {
 	return options
 }
 
+// HTTP returns a client for other servers, with the same authorities, proxy and limits, and no login.
+func (c *Client) HTTP() *http.Client { return &http.Client{Transport: c.transport} }
+
 // Digest asks, with one HEAD request, what a reference points to now.
 func (c *Client) Digest(ctx context.Context, reference string) (name.Digest, error) {
 	ref, err := c.Parse(reference)

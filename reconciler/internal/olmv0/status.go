@@ -194,8 +194,15 @@ func describeHold(conditions kube.Conditions, decision *install.Decision) {
 		conditions.Flag(v1alpha1.UpgradeHeld, "Held", decision.Hold)
 		return
 	}
-	notTaken := resolver.Choice{Available: choice.Available, PassedOver: choice.PassedOver, HeldBack: choice.HeldBack}
-	conditions.Flag(v1alpha1.UpgradeHeld, "NewerVersionExists", strings.Join(notTaken.Notes(), "\n"))
+	notTaken := *choice
+	notTaken.Path = nil
+	notTaken.Deprecations = resolver.Deprecations{}
+	notes := notTaken.Notes()
+	if choice.HeldBack != nil {
+		notes = append(notes, "to go on, change one of these; nothing is downgraded, "+
+			"so what is too new must be uninstalled and subscribed to again")
+	}
+	conditions.Flag(v1alpha1.UpgradeHeld, "NewerVersionExists", strings.Join(notes, "\n"))
 }
 
 // describeNextChange sets the conditions with which OLM says why a change has not been made.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/chandler-dev/chandler/internal/review"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
 
@@ -28,7 +29,9 @@ func (c comparison) describe(step *Step, live, result *unstructured.Unstructured
 	exists := live != nil
 	switch {
 	case step.Kind == "Role" || step.Kind == "ClusterRole":
-		step.Cautions = newAccess(kube.As[rbacv1.Role](before).Rules, kube.As[rbacv1.Role](after).Rules)
+		for _, access := range review.NewAccess(kube.As[rbacv1.Role](before).Rules, kube.As[rbacv1.Role](after).Rules) {
+			step.Cautions = append(step.Cautions, "new access: "+access)
+		}
 	case step.Kind == "RoleBinding" || step.Kind == "ClusterRoleBinding":
 		binding := kube.As[rbacv1.RoleBinding](after)
 		if c.grantsNewRole(step.Ref, live, binding) {

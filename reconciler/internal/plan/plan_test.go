@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
@@ -19,53 +18,6 @@ func parse[T any](text string) *T {
 	value := new(T)
 	must.Do(yaml.UnmarshalStrict([]byte(text), value))
 	return value
-}
-
-func TestNewAccess(t *testing.T) {
-	const getPods = `{apiGroups: [""], resources: [pods], verbs: [get]}`
-	tests := map[string]struct{ before, after, want string }{
-		"the same": {before: getPods, after: getPods},
-		"less":     {before: `{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}`, after: getPods},
-		"another verb and resource": {
-			before: getPods,
-			after:  `{apiGroups: [""], resources: [pods, secrets, nodes], verbs: [get, list]}`,
-			want:   "new access: get, list on secrets, nodes\nnew access: list on pods",
-		},
-		"another group": {
-			before: getPods,
-			after:  `{apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get]}`,
-			want:   "new access: get on pods.metrics.k8s.io",
-		},
-		"a wildcard": {
-			before: getPods,
-			after:  `{apiGroups: [""], resources: [pods], verbs: ["*"]}`,
-			want:   "new access: * on pods",
-		},
-		"no longer by name": {
-			before: `{apiGroups: [""], resources: [pods], resourceNames: [one], verbs: [get]}`,
-			after:  getPods,
-			want:   "new access: get on pods",
-		},
-		"a URL": {
-			before: `{nonResourceURLs: [/healthz], verbs: [get]}`,
-			after:  `{nonResourceURLs: [/healthz, /metrics], verbs: [get]}`,
-			want:   "new access: get on /metrics",
-		},
-		"the operator's own condition": {
-			after: `{apiGroups: [operators.coreos.com], resources: [operatorconditions],
-  resourceNames: [ledger.v2], verbs: [update]}`,
-		},
-		"every operator's condition": {
-			after: `{apiGroups: [operators.coreos.com], resources: [operatorconditions], verbs: [update]}`,
-			want:  "new access: update on operatorconditions.operators.coreos.com",
-		},
-	}
-	rules := func(text string) []rbacv1.PolicyRule { return *parse[[]rbacv1.PolicyRule]("[" + text + "]") }
-	for name, test := range tests {
-		if got := strings.Join(newAccess(rules(test.before), rules(test.after)), "\n"); got != test.want {
-			t.Errorf("%s: got %q, want %q", name, got, test.want)
-		}
-	}
 }
 
 func steps(actions ...Action) []Step {

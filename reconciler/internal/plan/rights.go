@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"github.com/chandler-dev/chandler/internal/review"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/rights"
 )
@@ -95,11 +96,7 @@ func (c comparison) rulesIn(ctx context.Context, namespace string) ([]rbacv1.Pol
 
 // describeRule gives one as in "create, patch on deployments.apps ledger in shop".
 func describeRule(namespace string, rule rbacv1.PolicyRule) string {
-	var targets []string
-	for _, t := range targetsOf(rule) {
-		targets = append(targets, t.String())
-	}
-	text := strings.Join(rule.Verbs, ", ") + " on " + strings.Join(targets, ", ")
+	text := strings.Join(rule.Verbs, ", ") + " on " + strings.Join(review.Targets(rule), ", ")
 	if len(rule.ResourceNames) > 0 {
 		text += " " + strings.Join(rule.ResourceNames, ", ")
 	}

@@ -1,7 +1,6 @@
-package plan
+package review
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -14,8 +13,8 @@ type target struct{ group, resource string }
 
 func (t target) String() string { return strings.TrimSuffix(t.resource+"."+t.group, ".") }
 
-// newAccess lists what the new rules allow and the old did not, grouped by their verbs.
-func newAccess(before, after []rbacv1.PolicyRule) []string {
+// NewAccess lists what the new rules allow and the old did not, grouped by verbs, as in "get, list on secrets".
+func NewAccess(before, after []rbacv1.PolicyRule) []string {
 	targetsByVerbs := map[string][]string{}
 	for _, rule := range after {
 		// An operator's own condition changes its name with each version.
@@ -30,12 +29,21 @@ func newAccess(before, after []rbacv1.PolicyRule) []string {
 		}
 	}
 
-	var cautions []string
+	var access []string
 	for _, verbs := range slices.Sorted(maps.Keys(targetsByVerbs)) {
 		targets := strings.Join(targetsByVerbs[verbs], ", ")
-		cautions = append(cautions, fmt.Sprintf("new access: %s on %s", verbs, targets))
+		access = append(access, verbs+" on "+targets)
 	}
-	return cautions
+	return access
+}
+
+// Targets names what a rule is about, as in "deployments.apps".
+func Targets(rule rbacv1.PolicyRule) []string {
+	var names []string
+	for _, t := range targetsOf(rule) {
+		names = append(names, t.String())
+	}
+	return names
 }
 
 func targetsOf(rule rbacv1.PolicyRule) []target {

@@ -1,0 +1,144 @@
+package review_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/yaml"
+
+	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
+	"github.com/chandler-dev/chandler/internal/must"
+	"github.com/chandler-dev/chandler/internal/review"
+	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
+)
+
+func TestNewAccess(t *testing.T) {
+	const getPods = `{apiGroups: [""], resources: [pods], verbs: [get]}`
+	tests := map[string]struct{ before, after, want string }{
+		"the same": {before: getPods, after: getPods},
+		"less":     {before: `{apiGroups: ["*"], resources: ["*"], verbs: ["*"]}`, after: getPods},
+		"another verb and resource": {
+			before: getPods,
+			after:  `{apiGroups: [""], resources: [pods, secrets, nodes], verbs: [get, list]}`,
+			want:   "get, list on secrets, nodes\nlist on pods",
+		},
+		"another group": {
+			before: getPods,
+			after:  `{apiGroups: [metrics.k8s.io], resources: [pods], verbs: [get]}`,
+			want:   "get on pods.metrics.k8s.io",
+		},
+		"a wildcard": {
+			before: getPods,
+			after:  `{apiGroups: [""], resources: [pods], verbs: ["*"]}`,
+			want:   "* on pods",
+		},
+		"no longer by name": {
+			before: `{apiGroups: [""], resources: [pods], resourceNames: [one], verbs: [get]}`,
+			after:  getPods,
+			want:   "get on pods",
+		},
+		"a URL": {
+			before: `{nonResourceURLs: [/healthz], verbs: [get]}`,
+			after:  `{nonResourceURLs: [/healthz, /metrics], verbs: [get]}`,
+			want:   "get on /metrics",
+		},
+		"the operator's own condition": {
+			after: `{apiGroups: [operators.coreos.com], resources: [operatorconditions],
+  resourceNames: [ledger.v2], verbs: [update]}`,
+		},
+		"every operator's condition": {
+			after: `{apiGroups: [operators.coreos.com], resources: [operatorconditions], verbs: [update]}`,
+			want:  "update on operatorconditions.operators.coreos.com",
+		},
+	}
+	rules := func(text string) (rules []rbacv1.PolicyRule) {
+		must.Do(yaml.Unmarshal([]byte("["+text+"]"), &rules))
+		return rules
+	}
+	for name, test := range tests {
+		got := strings.Join(review.NewAccess(rules(test.before), rules(test.after)), "\n")
+		if got != test.want {
+			t.Errorf("%s: got %q, want %q", name, got, test.want)
+		}
+	}
+}
+
+func read(t *testing.T, o catalogtest.Operator) *catalog.Bundle {
+	b, findings := new(bundle.Reader).Read(os.DirFS(o.Bundle().Write(t, t.TempDir())), "bundle")
+	if err := findings.Err(); err != nil {
+		t.Fatal(err)
+	}
+	return b.Inline
+}
+
+func TestCompare(t *testing.T) {
+	const (
+		crdFile = "manifests/crd.yaml"
+		binding = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: all},
+  roleRef: {kind: ClusterRole, name: cluster-admin}, subjects: [{kind: ServiceAccount, name: ledger}]}`
+		webhook = `  webhookdefinitions:
+    - {type: ValidatingAdmissionWebhook, generateName: check.example.com, failurePolicy: Ignore,
+       rules: [{apiGroups: [apps], resources: [deployments], operations: [CREATE]}]}
+`
+	)
+	crd := catalogtest.CRD("shop", "v1")
+	base := catalogtest.Operator{Package: "ledger", Version: "1.0.0", Spec: webhook}.With(crdFile, crd)
+	withField := func(field string) catalogtest.Operator {
+		return base.With(crdFile, strings.Replace(crd, "colour: {type: string}", field, 1))
+	}
+
+	for _, c := range []struct {
+		after catalogtest.Operator
+		want  string
+	}{
+		{base, ""},
+		{
+			base.Edited(`apiGroups: [""], resources: [configmaps]`, `apiGroups: ["*"], resources: ["*"]`),
+			"! gains, in the namespaces that it watches: get on *.*",
+		},
+		{base.Edited(" permissions:", " clusterPermissions:"), "! gains, in the whole cluster: get on configmaps"},
+		{base.With("manifests/all.yaml", binding), "! gains, in the whole cluster: the role cluster-admin"},
+		{base.Edited("verbs: [get]", "verbs: []"), "loses, in the namespaces that it watches: get on configmaps"},
+		{base.Edited("ledger:1.0.0", "ledger:1.0.1"), "registry.example/ledger:1.0.0 -> registry.example/ledger:1.0.1"},
+		{
+			base.Edited("Ignore", "Fail"),
+			"! the validating webhook check.example.com is now for CREATE of deployments.apps (failure policy Fail), " +
+				"and was for CREATE of deployments.apps (failure policy Ignore)",
+		},
+		{
+			withField("shade: {type: string}"),
+			"! items.shop.example.com v1 removes colour, whose stored values are lost\n" +
+				"items.shop.example.com v1 adds shade",
+		},
+		{
+			withField("colour: {type: object}"),
+			"! items.shop.example.com v1 changes the type of colour (string to object)",
+		},
+		{withField("colour: {type: string, enum: [red]}"), "! items.shop.example.com v1 allows less in colour"},
+		{withField("colour: {type: string, description: Any.}"), ""},
+		{
+			base.With(crdFile, catalogtest.CRD("shop", "v1 required: [colour]")),
+			"! items.shop.example.com v1 now requires colour",
+		},
+		{
+			base.With(crdFile, catalogtest.CRD("shop", "v2")),
+			"! items.shop.example.com drops the version v1\nitems.shop.example.com adds the version v2\n" +
+				"! items.shop.example.com stores its objects as v2, which an older version may not read",
+		},
+	} {
+		var lines []string
+		for _, impact := range review.Compare(read(t, base), read(t, c.after)) {
+			if impact.Caution {
+				impact.Text = "! " + impact.Text
+			}
+			lines = append(lines, impact.Text)
+		}
+		if difference := cmp.Diff(c.want, strings.Join(lines, "\n")); difference != "" {
+			t.Errorf("-want +got:\n%s", difference)
+		}
+	}
+}
