@@ -101,8 +101,8 @@ func ListArchive(ctx context.Context, path string) (Mirrored, error) {
 
 	listed := Mirrored{Since: archive.Base}
 	for _, image := range archive.Images {
-		bytes := archive.Bytes[image.Name.String()]
-		listed.add(image, transfer.Outcome{IsNew: bytes > 0, Bytes: bytes})
+		bytes, isNew := archive.Bytes[image.Name.String()]
+		listed.add(image, transfer.Outcome{IsNew: isNew, Bytes: bytes})
 	}
 	return listed, nil
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
 	"github.com/chandler-dev/chandler/internal/testing/registrytest"
+	"github.com/chandler-dev/chandler/internal/testing/servertest"
 )
 
 func TestRegistryFaults(t *testing.T) {
@@ -86,6 +87,20 @@ func TestPlainHTTPMustBeAskedFor(t *testing.T) {
 	image := pushServer(t, startRegistry(t))
 	_, err := indexbuilder.Load(t.Context(), []string{"docker://" + image}, indexbuilder.Options{})
 	expectText(t, err, "--use-http")
+}
+
+func TestAnUnknownCertificateMustBeAskedFor(t *testing.T) {
+	identity := servertest.NewIdentity(t, "127.0.0.1")
+	r := registrytest.Start(t, registrytest.Options{Identity: &identity})
+	options := indexbuilder.Options{
+		Registry:    indexbuilder.Registry{SkipTLSVerify: true},
+		BundleImage: r.Host + "/widget:{{.Version}}",
+		PushBundles: true,
+	}
+	load(t, options, catalogtest.Tree(t, widget("1.0.0")))
+
+	_, err := indexbuilder.Load(t.Context(), []string{"docker://" + r.Host + "/widget:1.0.0"}, indexbuilder.Options{})
+	expectText(t, err, "--ca-file")
 }
 
 func TestImagesStayInsideTheirRootAndLimit(t *testing.T) {

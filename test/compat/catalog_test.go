@@ -19,6 +19,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/internal/must"
+	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
 	"github.com/chandler-dev/chandler/internal/testing/registrytest"
 	"github.com/chandler-dev/chandler/internal/testing/servertest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
@@ -93,6 +94,28 @@ func readWithRelease(t *testing.T, source string) *catalog.Catalog {
 		t.Fatalf("the release finds nothing in %s", source)
 	}
 	return released
+}
+
+func TestMirrorArchives(t *testing.T) {
+	t.Parallel()
+	near := registrytest.Start(t, registrytest.Options{})
+	server := near.Push("server", registrytest.Image(t, map[string][]byte{"program": nil}, nil))
+	tree := catalogtest.Tree(t, catalogtest.Operator{Package: "widget", Version: "1.0.0", Image: server})
+	image := near.Host + "/catalog:v1"
+	dir := t.TempDir()
+	released := fixture.ReleasedChandler(t)
+	fixture.Run(t, released, "build", tree, "--use-http", "--cache-dir=", "--image", image, "--server-image", server)
+	fixture.Run(t, released, "mirror", "docker://"+image, dir+"/site.tar", "--use-http", "--cache-dir=")
+
+	far := registrytest.Start(t, registrytest.Options{})
+	mirror := func(args ...string) {
+		flags := []string{"mirror", "--use-http", "--cache-dir=", "--settings-dir", dir}
+		fixture.Run(t, fixture.Chandler(t), append(flags, args...)...)
+	}
+	mirror(dir+"/site.tar", "docker://"+far.Host)
+	mirror("docker://"+image, dir+"/next.tar", "--since", dir+"/site.tar")
+	mirror(dir+"/next.tar", "docker://"+far.Host)
+	expectCompatible(t, readingBreaks(t, "docker://"+far.Host+"/catalog:v1", readWithRelease(t, "docker://"+image)))
 }
 
 // readingBreaks expects the current program to find in a source what the release found.

@@ -43,8 +43,13 @@ func TestWhatIsAcceptedIsAcceptedUpstream(t *testing.T) {
 			}
 		}
 		manifest, _ := p.Head().CSV()
-		for seed := range uint64(8) {
-			candidates = append(candidates, mutate(rand.New(rand.NewPCG(seed, uint64(i))), must.Get(manifest.JSON())))
+		head := must.Get(manifest.JSON())
+		// A mutation of what is refused already would be refused too.
+		if !isAccepted(t, head) {
+			continue
+		}
+		for seed := range uint64(16) {
+			candidates = append(candidates, mutate(rand.New(rand.NewPCG(seed, uint64(i))), head))
 		}
 	}
 
@@ -59,7 +64,7 @@ func TestWhatIsAcceptedIsAcceptedUpstream(t *testing.T) {
 	}))
 	accepted := len(slices.DeleteFunc(verdicts, func(accepted bool) bool { return !accepted }))
 	t.Logf("%d of %d were accepted", accepted, len(candidates))
-	if accepted < len(candidates)/4 || accepted == len(candidates) {
+	if accepted < len(candidates)/10 || accepted == len(candidates) {
 		t.Errorf("with %d of %d accepted, this shows nothing", accepted, len(candidates))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
 	"github.com/chandler-dev/chandler/internal/testing/clustertest"
 	"github.com/chandler-dev/chandler/internal/testing/controlplane"
+	"github.com/chandler-dev/chandler/internal/testing/registrytest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
@@ -51,4 +52,20 @@ func TestHelmInstallsTheChart(t *testing.T) {
 	c.AwaitGone("olm/deployment/chandler")
 	c.Expect("namespace/operators", "{.status.phase}", "^Active$")
 	c.Expect("customresourcedefinitions/", "{.items[*].spec.names.kind}", "ClusterServiceVersion.* Subscription")
+}
+
+func TestHelmPullsAMirroredChart(t *testing.T) {
+	t.Parallel()
+	site := registrytest.Start(t, registrytest.Options{})
+	dir := catalogtest.Files{
+		"notes/Chart.yaml":          "{apiVersion: v2, name: notes, version: 1.0.0+site}",
+		"notes/templates/note.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: {{ .Release.Name }}}}",
+		"imageset.yaml": "{apiVersion: mirror.openshift.io/v2alpha1, kind: ImageSetConfiguration, " +
+			"mirror: {helm: {local: [{name: notes, path: notes}]}}}",
+	}.Write(t, t.TempDir())
+	chandler(t, "mirror", "--config", dir+"/imageset.yaml", "docker://"+site.Host, "--use-http", "--settings-dir", dir)
+
+	chart := "oci://" + site.Host + "/charts/notes"
+	rendered, _ := fixture.Run(t, "helm", "template", "ours", chart, "--version", "1.0.0+site", "--plain-http")
+	expect(t, rendered, "name: ours")
 }

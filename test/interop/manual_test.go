@@ -3,11 +3,15 @@
 package interop
 
 import (
+	"bytes"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
+
+	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
@@ -33,6 +37,7 @@ func TestTheManualsCommands(t *testing.T) {
 	for _, page := range []string{
 		"README.md",
 		"docs/building.md",
+		"docs/releasing.md",
 		"docs/serving.md",
 		"docs/runtimes-and-schedulers.md",
 		"docs/air-gap.md",
@@ -69,4 +74,61 @@ func linkWorks(file, anchor string) bool {
 	}
 	heading := "# " + strings.ReplaceAll(anchor, "-", " ") + "\n"
 	return strings.Contains(strings.ToLower(string(content)), heading)
+}
+
+// A workflow is the part of a GitHub workflow that the manual's has.
+type workflow struct {
+	Jobs struct {
+		Review struct {
+			Steps []struct{ Name, Run string }
+		}
+	}
+}
+
+var workflowBlock = regexp.MustCompile("(?ms)^```yaml\n(name: .*?)^```$")
+
+func TestTheManualsWorkflowStopsAReleaseThatStrandsAVersion(t *testing.T) {
+	page := must.Get(os.ReadFile(fixture.Root(t, "docs", "releasing.md")))
+	var review workflow
+	must.Do(yaml.Unmarshal(workflowBlock.FindSubmatch(page)[1], &review))
+	var script strings.Builder
+	for _, step := range review.Jobs.Review.Steps {
+		if step.Name != "Install Chandler" {
+			script.WriteString(step.Run + "\n")
+		}
+	}
+
+	checkout := t.TempDir()
+	run := func(script, temp string) (string, error) {
+		command := exec.Command("bash", "-ec", script)
+		command.Dir = checkout
+		command.Env = append(os.Environ(),
+			"PATH="+filepath.Dir(fixture.Chandler(t))+":"+os.Getenv("PATH"),
+			"EXAMPLES="+fixture.Root(t, "examples"),
+			"RUNNER_TEMP="+temp,
+			"GITHUB_STEP_SUMMARY="+filepath.Join(temp, "summary"),
+			"GITHUB_BASE_REF=main",
+		)
+		output, err := command.CombinedOutput()
+		return string(output), err
+	}
+	must.Get(run(`chandler build "$EXAMPLES/bundles" --fbc catalog
+		git init -q && git add . && git -c user.name=test -c user.email=test@example.com commit -qm base
+		git update-ref refs/remotes/origin/main HEAD
+		chandler build catalog "$EXAMPLES/next" --fbc catalog`, ""))
+
+	temp := t.TempDir()
+	output, err := run(script.String(), temp)
+	if err != nil || !strings.Contains(output, "::warning title=permissions,file=catalog/greeter/") {
+		t.Errorf("a good release got %v:\n%s", err, output)
+	}
+	if summary := must.Get(os.ReadFile(filepath.Join(temp, "summary"))); !bytes.Contains(summary, []byte("gains")) {
+		t.Errorf("the summary is:\n%s", summary)
+	}
+
+	must.Get(run("chandler remove catalog gvisor --force", ""))
+	output, err = run(script.String(), t.TempDir())
+	if err == nil || !strings.Contains(output, "title=stranded") {
+		t.Errorf("a release that strands a version got %v:\n%s", err, output)
+	}
 }

@@ -36,7 +36,7 @@ type contents struct {
 	Homes homes `json:"homes"`
 	// Omitted has the blobs that were left out, each with its home in the base.
 	Omitted homes `json:"omitted,omitempty"`
-	// Bytes is how much the archive holds for each image, by its name.
+	// Bytes is how much the archive holds for each image, by its name. It lacks those that the base has as they are.
 	Bytes map[string]int64 `json:"bytes"`
 }
 

@@ -154,8 +154,12 @@ func download(name string, open func() (io.ReadCloser, error)) error {
 func (w *archiveWriter) list(images []Image, outcomes []Outcome) (v1.IndexManifest, contents) {
 	index := v1.IndexManifest{SchemaVersion: 2, MediaType: types.OCIImageIndex}
 	c := contents{Homes: homes{}, Omitted: homes{}, Bytes: map[string]int64{}}
+	isInBase := map[string]bool{}
 	if w.base != nil {
 		c.Base = filepath.Base(w.base.Path)
+		for _, image := range w.base.Images {
+			isInBase[image.Name.String()] = true
+		}
 	}
 
 	for i, image := range images {
@@ -167,6 +171,7 @@ func (w *archiveWriter) list(images []Image, outcomes []Outcome) (v1.IndexManife
 		if image.IsCatalog {
 			c.Catalogs = append(c.Catalogs, name)
 		}
+		outcomes[i].IsNew = !isInBase[name]
 		for _, blob := range w.blobs[name] {
 			digest := blob.Digest.String()
 			if home := w.inBase(blob); home != "" {
@@ -179,7 +184,9 @@ func (w *archiveWriter) list(images []Image, outcomes []Outcome) (v1.IndexManife
 			}
 			c.Homes[digest] = cmp.Or(c.Homes[digest], image.Name.Name())
 		}
-		c.Bytes[name] = outcomes[i].Bytes
+		if outcomes[i].IsNew {
+			c.Bytes[name] = outcomes[i].Bytes
+		}
 	}
 	return index, c
 }

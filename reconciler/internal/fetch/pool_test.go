@@ -162,6 +162,32 @@ func hang(images *registrytest.Registry) (held *atomic.Int64, release func()) {
 
 func notFound(w http.ResponseWriter, r *http.Request, _ http.Handler) { http.NotFound(w, r) }
 
+func TestABundleFromAnImageRunsTheDigestsThatItsCatalogPinned(t *testing.T) {
+	f := newFixture(t)
+	images := registrytest.Start(t, registrytest.Options{})
+	tagged := images.Push("ledger:1", registrytest.Image(t, map[string][]byte{"program": nil}, nil))
+	tree := catalogtest.Tree(t, catalogtest.Operator{Package: "ledger", Version: "1.0.0", Image: tagged})
+	options := indexbuilder.Options{
+		Registry:    indexbuilder.Registry{PlainHTTP: true},
+		BundleImage: images.Host + "/bundle:1",
+		PushBundles: true,
+	}
+	must.Get(indexbuilder.Load(t.Context(), []string{tree}, options))
+
+	options = indexbuilder.Options{Registry: options.Registry, PinDigests: true}
+	pinned := must.Get(indexbuilder.Load(t.Context(), []string{"docker://" + images.Host + "/bundle:1"}, options))
+	if warnings := fmt.Sprint(pinned.Findings); !strings.Contains(warnings, "stock OLM") {
+		t.Errorf("the build does not say that stock OLM runs the tag: %s", warnings)
+	}
+
+	listed := pinned.Catalog.Package("ledger").Head().Light()
+	fetched := must.Get(f.outcome(owner(0), install.Content{Bundle: listed}))
+	csv, _ := fetched[0].CSV()
+	if text := string(must.Get(csv.JSON())); !strings.Contains(text, `"image":"`+tagged+"@sha256:") {
+		t.Errorf("it still runs a tag: %s", text)
+	}
+}
+
 func TestManyInstallsShareOneFetch(t *testing.T) {
 	const installs = 20
 	f := newFixture(t)
