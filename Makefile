@@ -11,7 +11,7 @@ STATIC := -linkmode=external -extldflags=-static
 STATIC_ON_LINUX := $(if $(filter linux,$(shell go env GOOS)),$(STATIC))
 LDFLAGS := $(STAMP) $(STATIC_ON_LINUX)
 
-# Outside test data: data/operatorhub.tar.zst and inputs/.
+# Outside test data: data/ and inputs/.
 SHARED ?= ../shared
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/chandler
 export CHANDLER_SHARED := $(abspath $(SHARED))
@@ -89,13 +89,15 @@ bin/opm: go.mod
 test-interop: build bin/opm ## Test with opm, skopeo, grpcurl, cosign and Chromium
 	go test -tags=$(TAGS),interop -count=1 $(TESTFLAGS) ./test/interop
 
-$(CHANDLER_CORPUS)/operators:
+$(CHANDLER_CORPUS)/operators: ARCHIVE := operatorhub
+$(CHANDLER_CORPUS)/charts: ARCHIVE := charts
+$(CHANDLER_CORPUS)/operators $(CHANDLER_CORPUS)/charts:
 	mkdir -p $@.part
-	zstd -dc $(SHARED)/data/operatorhub.tar.zst | tar -x -C $@.part
-	mv $@.part/operators $@
+	zstd -dc $(SHARED)/data/$(ARCHIVE).tar.zst | tar -x -C $@.part
+	mv $@.part/$(@F) $@
 	rm -r $@.part
 
-corpus: build $(CHANDLER_CORPUS)/operators
+corpus: build $(CHANDLER_CORPUS)/operators $(CHANDLER_CORPUS)/charts
 	cd $(CHANDLER_CORPUS) && rm -rf published && \
 	$(CURDIR)/bin/chandler build operators --keep-going --cache-dir cache -o inline.db 2>inline.log && \
 	$(CURDIR)/bin/chandler build operators --keep-going --cache-dir cache -o published.db --fbc published \

@@ -177,7 +177,7 @@ func (b *Bundle) SchedulerImage() string {
 }
 
 // values decodes the properties of one type, and leaves out those that cannot be read.
-func values[V GVK | RuntimeClass | Scheduler | SchedulerImage | string](
+func values[V GVK | RuntimeClass | Scheduler | SchedulerImage | Chart | string](
 	properties []Property, propertyType string,
 ) []V {
 	var found []V

@@ -9,6 +9,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/internal/files/filetree"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
 )
 
@@ -117,7 +118,7 @@ func withOldBundles(built, old *catalog.Package) *catalog.Package {
 	p.Bundles = nil
 	for _, b := range built.Bundles {
 		kept := *b
-		if before := old.Bundle(b.Name); before != nil && sameContent(before, b) && !needsRepair(before) {
+		if before := old.Bundle(b.Name); before != nil && bundle.SameContent(before, b) && !needsRepair(before) {
 			kept = *before
 			kept.Deprecation = b.Deprecation
 		}
@@ -145,4 +146,47 @@ func copyDeprecations(to, from *catalog.Package) {
 			b.Deprecation = old.Deprecation
 		}
 	}
+}
+
+// lossesOf names the deprecations and the properties that a rebuild takes from what it keeps.
+func lossesOf(existing, rebuilt *catalog.Catalog) []string {
+	var losses []string
+	compare := func(what, before, after string) {
+		if before != "" && after == "" {
+			losses = append(losses, "the deprecation of "+what)
+		}
+	}
+	for _, p := range rebuilt.Packages {
+		old := existing.Package(p.Name)
+		if old == nil {
+			continue
+		}
+		compare(p.Name, old.Deprecation, p.Deprecation)
+		for _, channel := range old.Channels {
+			if kept := p.Channel(channel.Name); kept != nil {
+				compare(p.Name+"/"+channel.Name, channel.Deprecation, kept.Deprecation)
+			}
+		}
+		for _, b := range old.Bundles {
+			if kept := p.Bundle(b.Name); kept != nil {
+				compare(b.Name, b.Deprecation, kept.Deprecation)
+				losses = append(losses, lostProperties(b, kept)...)
+			}
+		}
+	}
+	return losses
+}
+
+// lostProperties looks only at a bundle of the same image. What that lacks, somebody has added in the catalog.
+func lostProperties(before, after *catalog.Bundle) []string {
+	if before.Image == "" || before.Image != after.Image {
+		return nil
+	}
+	var losses []string
+	for _, p := range before.Properties {
+		if !slices.ContainsFunc(after.Properties, func(other catalog.Property) bool { return other.Type == p.Type }) {
+			losses = append(losses, "the property "+p.Type+" of "+before.Name)
+		}
+	}
+	return slices.Compact(losses)
 }

@@ -55,7 +55,8 @@ func (l *loader) chooseForms(ctx context.Context) error {
 // withForm returns the member with Stored set.
 func (l *loader) withForm(m graph.Member, names *template.Template, neighbours neighbours) (graph.Member, error) {
 	m.Stored = m.Inline
-	if m.Broken || m.Image == "" && l.BundleImage == "" {
+	// A chart stays in its catalog, since nothing but Chandler could use an image of it.
+	if m.Broken || m.Inline.Chart() != nil || m.Image == "" && l.BundleImage == "" {
 		return m, nil
 	}
 

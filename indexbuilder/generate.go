@@ -63,6 +63,11 @@ func Annotate(dir string, a Annotations) (catalog.Findings, error) {
 	if want[bundle.AnnotationPackage] == "" {
 		return nil, fmt.Errorf("%s names no package yet; give one with --package", dir)
 	}
+	channels := strings.Split(strings.ReplaceAll(want[bundle.AnnotationChannels], " ", ""), ",")
+	if a.DefaultChannel != "" && !slices.Contains(channels, a.DefaultChannel) {
+		return nil, fmt.Errorf("the default channel %q is not among the bundle's, %v; add it with --channels",
+			a.DefaultChannel, channels)
+	}
 
 	text, err = editAnnotations(text, old, want)
 	if err != nil {

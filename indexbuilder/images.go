@@ -84,7 +84,7 @@ func (l *loader) imagesOf(b, inline *catalog.Bundle, kubeVersion string) ([]stri
 		names = append(names, related.Image)
 	}
 
-	if len(b.ProvidedSchedulers()) > 0 && b.SchedulerImage() == "" {
+	if len(b.ProvidedSchedulers()) > 0 && b.SchedulerImage() == "" && b.Chart() == nil {
 		if image, ok := bundle.DefaultSchedulerImage(kubeVersion); ok {
 			names = append(names, image)
 		} else {
@@ -132,6 +132,10 @@ func (l *loader) warn(b *catalog.Bundle, fault, fix string) {
 
 // withManifests returns the bundle as it is if it may not be pulled, or if its image has nothing to read.
 func (l *loader) withManifests(ctx context.Context, b *catalog.Bundle) (*catalog.Bundle, error) {
+	// The images of a chart were found as it was built.
+	if b.Chart() != nil {
+		return b, nil
+	}
 	puller := Puller{registry: l.registry, offline: l.Offline}
 	whole, err := puller.WithManifests(ctx, b)
 	if errors.Is(err, errOffline) || errors.As(err, &unusableError{}) {

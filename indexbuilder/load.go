@@ -2,8 +2,9 @@
 //
 // [Load] takes any mix of bundle directories, trees of them, package manifests,
 // file-based catalogs, templates, catalog.db files, opm's SQLite indexes, OCI
-// layouts, images ("docker://REF"), running servers ("grpc://HOST:PORT") and standard
-// input ("-"). It tells them apart by their content, and never tries a path as an image.
+// layouts, images ("docker://REF"), running servers ("grpc://HOST:PORT"), Helm charts (directories,
+// archives, "oci://REF" and a repository's "https://…/index.yaml") and standard input ("-").
+// It tells them apart by their content, and never tries a path as an image.
 // What it returns is valid, and nothing was changed or left out without a finding.
 //
 // [Write] stores a catalog in any of its forms, each in one step. No container
@@ -35,7 +36,8 @@ type Result struct {
 	// sources is what was read, with absolute paths. [Write] knows a rebuild by it.
 	sources []string
 	// curated has the packages of the sources that have a place for deprecations.
-	curated map[string]bool
+	curated     map[string]bool
+	hasTemplate bool
 }
 
 // A loader gathers what the sources hold.
@@ -49,6 +51,7 @@ type loader struct {
 	members  []graph.Member
 	// templates each have a place among the catalogs.
 	templates []pendingTemplate
+	charts    pendingCharts
 
 	// mutex guards the findings of result.
 	mutex  sync.Mutex
@@ -80,6 +83,7 @@ func Load(ctx context.Context, sources []string, options Options) (Result, error
 
 	l.result.sources = absoluteSources(sources)
 	l.result.curated = l.curatedPackages()
+	l.result.hasTemplate = len(l.templates) > 0
 	l.result.Catalog, err = l.finish(ctx, c)
 	return l.result, err
 }
@@ -176,13 +180,20 @@ func (l *loader) load(ctx context.Context, sources []string) (*catalog.Catalog, 
 			return nil, err
 		}
 	}
+	if err := l.readCharts(ctx); err != nil {
+		return nil, err
+	}
 	if err := l.chooseForms(ctx); err != nil {
 		return nil, err
 	}
 
 	l.expandTemplates(ctx)
 
-	c := l.check(l.merge())
+	merged := l.merge()
+	if err := checkFormats(merged); err != nil {
+		return nil, err
+	}
+	c := l.check(merged)
 	l.result.Findings = l.result.Findings.Sorted()
 
 	// Any directory without bundles is read as a file-based catalog, even a mistyped one.

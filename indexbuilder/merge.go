@@ -9,6 +9,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/graph"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 )
 
 // merge joins the catalogs in order, and then adds the loose bundles.
@@ -82,7 +83,7 @@ func sameEdges(a, b catalog.Entry) bool {
 // choose returns the one to keep of two bundles with the same name. It reports
 // an error if they differ and Overwrite is not set.
 func (l *loader) choose(earlier, later *catalog.Bundle) *catalog.Bundle {
-	if sameContent(earlier, later) {
+	if bundle.SameContent(earlier, later) {
 		return earlier
 	}
 	if l.Overwrite {

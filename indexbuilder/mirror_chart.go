@@ -100,7 +100,7 @@ func (m *mirror) addChart(ctx context.Context, c *chart.Chart, below string, lis
 }
 
 func (m *mirror) wantImagesOfChart(ctx context.Context, c *chart.Chart, listed imageset.Chart) error {
-	files, err := c.Render(ctx, chart.Release{Name: c.Name, Namespace: "default", KubeVersion: m.KubeVersion})
+	output, err := c.Render(ctx, chart.Release{Name: c.Name, Namespace: "default", KubeVersion: m.KubeVersion})
 	if err != nil {
 		// Some charts insist on a value, and are worth having all the same.
 		m.report(catalog.Finding{
@@ -111,11 +111,19 @@ func (m *mirror) wantImagesOfChart(ctx context.Context, c *chart.Chart, listed i
 		})
 		return nil
 	}
-	images, err := chart.Images(files, listed.ImagePaths)
+	images, err := output.Images(listed.ImagePaths...)
 	if err != nil {
 		return err
 	}
 
+	for _, mention := range output.Mentions(images) {
+		m.report(catalog.Finding{
+			Severity: catalog.Warning,
+			Position: listed.At,
+			Fault:    fmt.Sprintf("%s looks like an image, in an argument or a variable, and is not copied", mention),
+			Fix:      "if it is one, list it under additionalImages",
+		})
+	}
 	for _, image := range images {
 		named, err := reference.ParseNormalizedNamed(image)
 		if err != nil {

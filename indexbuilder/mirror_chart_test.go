@@ -19,7 +19,7 @@ func (s *site) chartFiles(name, version string) files {
 	return files{
 		"Chart.yaml":         fmt.Sprintf("{apiVersion: v2, name: %s, version: %s}", name, version),
 		"values.yaml":        "image: " + image,
-		"templates/pod.yaml": "kind: Pod\nspec: {containers: [{image: {{ .Values.image | quote }} }]}",
+		"templates/pod.yaml": "apiVersion: v1\nkind: Pod\nspec: {containers: [{image: {{ .Values.image | quote }} }]}",
 	}
 }
 

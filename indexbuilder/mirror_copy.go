@@ -100,9 +100,19 @@ func (m *mirror) push(ctx context.Context, push *transfer.Push, images []transfe
 	}
 	m.record(images, outcomes)
 
-	for _, image := range images {
-		if previous, isReplaced := push.Previous(image); isReplaced && image.IsCatalog {
+	for i, image := range images {
+		previous, isReplaced := push.Previous(image)
+		switch {
+		case !isReplaced || outcomes[i].Err != nil:
+		case image.IsCatalog:
 			m.reportDepartures(ctx, previous, image)
+		default:
+			m.report(catalog.Finding{
+				Severity: catalog.Warning,
+				Position: catalog.Position{File: m.site.Reference(image.Name)},
+				Fault:    fmt.Sprintf("%s takes this tag from another image, which stays as %s", image.Name, previous),
+				Fix:      "if that came from elsewhere, mirror both with --by-registry, or with more nested paths",
+			})
 		}
 	}
 	return nil

@@ -20,9 +20,6 @@ import (
 
 // This file works out which images a mirror copies.
 
-// ociScheme begins the path of a catalog's layout, and the address of a registry of charts.
-const ociScheme = "oci://"
-
 // A catalogJob is one catalog to mirror.
 type catalogJob struct {
 	// source is an image's reference, or the path of a layout after [ociScheme].

@@ -161,6 +161,9 @@ func (m Mirrored) WriteSettings(dir string, plainHTTP bool) error {
 	if err := atomicfile.Finish(dir); err != nil {
 		return err
 	}
+	if err := m.checkEarlierMirrors(filepath.Join(dir, flagsFile)); err != nil {
+		return err
+	}
 	changed := map[string][]byte{}
 	for name, content := range m.Settings(plainHTTP) {
 		file := filepath.Join(dir, name)
@@ -177,6 +180,31 @@ func (m Mirrored) WriteSettings(dir string, plainHTTP bool) error {
 		}
 	}
 	return atomicfile.WriteFiles(dir, changed)
+}
+
+// checkEarlierMirrors fails if an earlier run's flags lead elsewhere for an image, so that the two would clash.
+func (m Mirrored) checkEarlierMirrors(file string) error {
+	// Any error comes again as the file is merged.
+	text, _ := os.ReadFile(file)
+	var earlier registry.Mirrors
+	for word := range strings.FieldsSeq(string(text)) {
+		if mirrors, err := registry.ParseMirrors([]string{strings.TrimPrefix(word, "--mirror=")}); err == nil {
+			earlier = append(earlier, mirrors...)
+		}
+	}
+
+	images := parseAll(m.Images)
+	// A flattened path gets a mirror of its own, which takes nothing from the others.
+	if _, isFlattened := m.site().Mirrors(images); isFlattened {
+		return nil
+	}
+	for _, image := range images {
+		if led := earlier.Rewrite(image.String()); led != image.String() && led != m.site().Reference(image) {
+			return fmt.Errorf("the images are copied, but no settings are written: %s leads from %s to %s; "+
+				"use the same place and flags as then, or another --settings-dir", file, image, led)
+		}
+	}
+	return nil
 }
 
 func mergeSettings(file, existing, content string) (string, error) {

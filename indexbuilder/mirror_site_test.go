@@ -402,3 +402,23 @@ func TestAnImageSetConfiguration(t *testing.T) {
 	_, err = run(strings.Replace(config, "v2alpha1", "v1alpha2", 1))
 	expectText(t, err, "set.yaml:2", "v2alpha1")
 }
+
+func TestALaterRunLosesNothingOfAnEarlier(t *testing.T) {
+	s := newSite(t)
+	settings := t.TempDir()
+	mirror := func(image string) indexbuilder.Mirrored {
+		const format = "{apiVersion: mirror.openshift.io/v2alpha1, kind: ImageSetConfiguration, " +
+			"mirror: {additionalImages: [{name: %q}]}}"
+		path := files{"set.yaml": fmt.Sprintf(format, image)}.Write(t, t.TempDir()) + "/set.yaml"
+		return must.Get(indexbuilder.MirrorImageSet(t.Context(), path, s.target(), s.MirrorOptions))
+	}
+	first := s.pushImage(s.from, "acme/util:1", "one")
+	must.Do(mirror(first).WriteSettings(settings, true))
+
+	namesake := s.pushImage(startRegistry(t), "acme/util:1", "another")
+	expectText(t, mirror(namesake).Findings, "takes this tag from another image")
+	expectText(t, s.tags("acme/util"), "digest-"+strings.Replace(must.Get(crane.Digest(first)), ":", "-", 1))
+
+	s.ByRegistry = true
+	expectText(t, mirror(first).WriteSettings(settings, true), "no settings are written")
+}

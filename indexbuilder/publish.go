@@ -6,6 +6,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/graph"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/oci/catalogimage"
 	"github.com/chandler-dev/chandler/internal/parallel"
 )
@@ -44,5 +45,5 @@ func holds(c *catalog.Catalog, b *catalog.Bundle) bool {
 		return false
 	}
 	held := p.Bundle(b.Name)
-	return held != nil && sameContent(held, b)
+	return held != nil && bundle.SameContent(held, b)
 }

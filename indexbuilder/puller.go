@@ -28,7 +28,11 @@ func NewPuller(ctx context.Context, options Options) (*Puller, error) {
 var errOffline = errors.New("its manifests are in its image, and --offline pulls none")
 
 // WithManifests returns a copy of a bundle that has its manifests, or the bundle itself if it has them.
+// Those of a chart are what it renders with its default values.
 func (p *Puller) WithManifests(ctx context.Context, b *catalog.Bundle) (*catalog.Bundle, error) {
+	if b.Chart() != nil {
+		return withOutput(ctx, b)
+	}
 	if len(b.Manifests) > 0 {
 		return b, nil
 	}

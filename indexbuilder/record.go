@@ -63,15 +63,21 @@ func (r buildRecord) write(dir string) error {
 		return err
 	}
 
+	var record []string
+	for _, item := range slices.Sorted(maps.Keys(r)) {
+		record = append(record, fmt.Sprintf(recordLineFormat, item, r[item]))
+	}
+	// It goes where it began before, or else at the end.
 	var lines []string
 	for _, line := range existing {
 		if _, _, isRecord := parseRecordLine(line); !isRecord {
 			lines = append(lines, line)
+			continue
 		}
+		lines = append(lines, record...)
+		record = nil
 	}
-	for _, item := range slices.Sorted(maps.Keys(r)) {
-		lines = append(lines, fmt.Sprintf(recordLineFormat, item, r[item]))
-	}
+	lines = append(lines, record...)
 
 	if slices.Equal(lines, existing) {
 		return nil
@@ -85,7 +91,7 @@ func (r buildRecord) write(dir string) error {
 func absoluteSources(sources []string) []string {
 	absolute := slices.Clone(sources)
 	for i, source := range sources {
-		if strings.HasPrefix(source, imageScheme) || strings.HasPrefix(source, serverScheme) || isPipe(source) {
+		if strings.Contains(source, "://") || isPipe(source) {
 			continue
 		}
 		if path, err := filepath.Abs(source); err == nil {

@@ -266,3 +266,15 @@ func TestACatalogBecomesATemplateAndBack(t *testing.T) {
 		t.Errorf("it came back with %v", difference.Changes)
 	}
 }
+
+func TestAReleaseSaysWhatItDrops(t *testing.T) {
+	r := newRepository(t, localBasic)
+	r.release(fbc.YAML)
+	r.edit("catalog", indexbuilder.Deprecation(selector("widget@1.0.0"), "Go on."))
+	r.replace("catalog/widget/catalog.yaml", "properties:\n", "properties:\n- {type: acme.tier, value: gold}\n")
+
+	result := load(t, r.Options, r.dir+"/template.yaml")
+	outputs := indexbuilder.Outputs{FBC: r.dir + "/catalog"}
+	report := must.Get(indexbuilder.WriteWithReport(t.Context(), result, outputs, r.Options))
+	expectText(t, report.Dropped, "the deprecation of widget.v1.0.0", "the property acme.tier of widget.v1.0.0")
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog/sqlite"
 	"github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/bundletree"
+	"github.com/chandler-dev/chandler/indexbuilder/internal/chartbundle"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/legacy"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/template"
 	"github.com/chandler-dev/chandler/internal/files/atomicfile"
@@ -26,6 +27,7 @@ import (
 const (
 	imageScheme  = "docker://"
 	serverScheme = "grpc://"
+	ociScheme    = "oci://"
 	// standardInput names itself as a source.
 	standardInput = "-"
 )
@@ -43,6 +45,12 @@ func (l *loader) read(ctx context.Context, source string) error {
 		return l.readServer(ctx, source)
 	}
 
+	if reference, ok := strings.CutPrefix(source, ociScheme); ok {
+		return l.listRegistryCharts(ctx, reference)
+	}
+	if isWebAddress(source) {
+		return l.listRepositoryCharts(ctx, source)
+	}
 	if source == standardInput {
 		data, err := yamldoc.Read(os.Stdin)
 		if err != nil {
@@ -50,7 +58,11 @@ func (l *loader) read(ctx context.Context, source string) error {
 		}
 		return l.readText(ctx, "stdin.yaml", data)
 	}
+	return l.readPath(ctx, source)
+}
 
+func (l *loader) readPath(ctx context.Context, source string) error {
+	_, isDeclaration := chartbundle.ChartOf(source)
 	info, err := os.Stat(source)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(source, ":@"):
@@ -60,6 +72,13 @@ func (l *loader) read(ctx context.Context, source string) error {
 		return fmt.Errorf("%s does not exist", source)
 	case err != nil:
 		return err
+	case chartbundle.IsChart(source):
+		l.charts.sources = append(l.charts.sources, chartbundle.AtPath(source))
+		l.charts.nearby = append(l.charts.nearby, chartbundle.Beside(source)...)
+		return nil
+	case isDeclaration:
+		l.charts.declarations = append(l.charts.declarations, source)
+		return nil
 	case info.IsDir():
 		return l.readDir(ctx, source)
 	default:
@@ -99,7 +118,7 @@ func (l *loader) readDir(ctx context.Context, dir string) error {
 		return err
 	}
 	if tree == nil {
-		return l.readCatalogDir(ctx, dir)
+		return l.readChartsOrCatalog(ctx, dir)
 	}
 	// A catalog's directory may also hold the bundles that it was built from.
 	if tree.IsIgnored() && fbc.IsDir(dir) {
@@ -113,6 +132,16 @@ func (l *loader) readDir(ctx context.Context, dir string) error {
 	l.members = append(l.members, members...)
 	l.report(findings...)
 	return nil
+}
+
+// readChartsOrCatalog takes a directory that has no bundle.
+func (l *loader) readChartsOrCatalog(ctx context.Context, dir string) error {
+	if !fbc.IsDir(dir) {
+		if found, err := l.findCharts(dir); found || err != nil {
+			return err
+		}
+	}
+	return l.readCatalogDir(ctx, dir)
 }
 
 func (l *loader) readCatalogDir(ctx context.Context, dir string) error {

@@ -35,6 +35,8 @@ type WriteReport struct {
 	// KeptDocuments is the same for custom documents outside those packages. Each
 	// is given as SCHEMA/NAME, or as SCHEMA if it has no name.
 	KeptDocuments []string
+	// Dropped names each deprecation and property that a package had in that directory, and its sources lack.
+	Dropped []string
 }
 
 // Write stores what [Load] returned. If it fails or is killed, each output is the old one,
@@ -86,6 +88,7 @@ func WriteWithReport(ctx context.Context, result Result, outputs Outputs, option
 		}
 		report.KeptPackages = dirOutput.kept.PackageNames()
 		report.KeptDocuments = standaloneDocuments(dirOutput.kept)
+		report.Dropped = dirOutput.losses
 	}
 	return report, nil
 }

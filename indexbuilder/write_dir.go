@@ -22,6 +22,8 @@ type catalogDir struct {
 	content *catalog.Catalog
 	// kept is the part of content that the build did not make.
 	kept *catalog.Catalog
+	// losses names what the directory has of the rebuilt packages, and will not.
+	losses []string
 	// layout names the directory to follow, if any.
 	layout fbc.DirOptions
 	// record is nil if the directory's record stays as it is.
@@ -65,7 +67,8 @@ func planCatalogDir(ctx context.Context, path string, format fbc.Format, result 
 	dir.record = record.with(id, built)
 	builtBefore := func(item string) bool { return id != "" && record[item] == id }
 	// Reading a large catalog takes several times as long as rebuilding it.
-	if format != fbc.YAML && holdsOnlyFilesOf(path, builtBefore) && !mentions(path, schemaDeprecations) {
+	isPlainRebuild := format != fbc.YAML && !result.hasTemplate && holdsOnlyFilesOf(path, builtBefore)
+	if isPlainRebuild && !mentions(path, schemaDeprecations) {
 		return dir, nil
 	}
 
@@ -79,6 +82,7 @@ func planCatalogDir(ctx context.Context, path string, format fbc.Format, result 
 	}
 	dir.kept = withoutItems(existing, replaced)
 	rebuilt := carryOver(path, existing, result)
+	dir.losses = lossesOf(existing, rebuilt)
 	packages := slices.Concat(rebuilt.Packages, dir.kept.Packages)
 	blobs := slices.Concat(rebuilt.Blobs, dir.kept.Blobs)
 	dir.content = catalog.New(packages, blobs...)

@@ -155,8 +155,9 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 
 func newPlanner(cluster *kube.Connection, store *revision.Store, site install.Site) change.Planner {
 	return change.Planner{
-		Planner: plan.Planner{Cluster: cluster, Store: store, Predecessor: olmv0.OLM{Cluster: cluster}},
-		Site:    site,
+		Planner:   plan.Planner{Cluster: cluster, Store: store, Predecessor: olmv0.OLM{Cluster: cluster}},
+		Site:      site,
+		Templates: change.NewTemplates(),
 	}
 }
 

@@ -48,13 +48,18 @@ func (o Offline) Export(ctx context.Context, declared *Declared) (Manifests, err
 	}
 	seen := sets.New[kube.Ref]()
 	for _, rendered := range renderings {
-		for _, o := range rendered.Objects {
+		if len(rendered.Sources) > 0 {
+			const format = "%s takes values from %s, and no cluster is read here; put them in spec.chart.values"
+			return Manifests{}, fmt.Errorf(format, rendered.owner, rendered.Sources[0])
+		}
+		for _, o := range rendered.Chart.Generated.Mask(rendered.Objects...) {
 			// Of an object that several installs share, the first one's stays.
 			if ref := kube.RefOf(o).Identity(); !kube.IsRecord(ref.Kind) && !seen.Has(ref) {
 				seen.Insert(ref)
 				m.Objects = append(m.Objects, o)
 			}
 		}
+		m.Objects = append(m.Objects, rendered.Chart.Generated.Mask(rendered.Chart.HookObjects...)...)
 		for _, note := range slices.Concat(rendered.Notes, limitsOf(rendered)) {
 			m.Notes = append(m.Notes, fmt.Sprintf("%s: %s", rendered.owner, note))
 		}
@@ -77,6 +82,20 @@ func limitsOf(rendered rendering) []string {
 	}
 	if len(rendered.Ignored) > 0 {
 		limits = append(limits, "spec.ignore has no effect here; tell whatever applies these which fields to leave")
+	}
+	return append(limits, chartLimitsOf(rendered)...)
+}
+
+func chartLimitsOf(rendered rendering) []string {
+	var limits []string
+	if len(rendered.Chart.Hooks) > 0 {
+		limits = append(limits, "its hooks come last; only a tool that knows helm.sh/hook runs each at its time")
+	}
+	if len(rendered.Chart.Generated) > 0 {
+		limits = append(limits, "what it generates is masked as (generated); give it values of your own for those")
+	}
+	if len(rendered.Lookups) > 0 {
+		limits = append(limits, "it looks up objects, and finds none without a cluster")
 	}
 	return limits
 }

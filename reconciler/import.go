@@ -49,6 +49,9 @@ func (c *Cluster) PlanImport(
 	}
 	sub.Spec.Source = source.Name.Name
 	sub.Spec.SourceNamespace = source.Name.Namespace
+	if p.Head().Chart() != nil {
+		return c.planChartImport(ctx, sub, catalogs, source)
+	}
 	candidates, err := c.likelyVersions(ctx, namespace, source, p)
 	if err != nil {
 		return nil, Preview{}, err

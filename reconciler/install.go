@@ -10,10 +10,13 @@ import (
 
 	"github.com/blang/semver/v4"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/catalog"
 	catalogclient "github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/internal/format/chart"
 	"github.com/chandler-dev/chandler/internal/spelling"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
@@ -30,6 +33,8 @@ type Install struct {
 	Source  *catalogclient.Client
 	// Version and Channel are as in a Subscription. If one is empty, an existing Subscription keeps its own.
 	Version, Channel string
+	// Values is a file of a chart's values. If it is nil, an existing Subscription keeps its own.
+	Values []byte
 }
 
 // PlanInstall returns the Subscription for an install, and what [Cluster.Apply] would do with it.
@@ -63,6 +68,11 @@ func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, P
 	}
 	sub.Spec.Version = cmp.Or(wanted.Version, sub.Spec.Version)
 	sub.Spec.Channel = cmp.Or(wanted.Channel, sub.Spec.Channel)
+	if wanted.Values != nil {
+		if err := setValues(&sub.Spec, wanted.Values); err != nil {
+			return nil, Preview{}, err
+		}
+	}
 	sub.Status = v1alpha1.SubscriptionStatus{}
 
 	if err := c.declare(ctx, declared, sub); err != nil {
@@ -76,6 +86,17 @@ func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, P
 		last.Notes = append(last.Notes, fmt.Sprintf(format, before.Source, sub.Spec.Source))
 	}
 	return declared, preview, err
+}
+
+func setValues(spec *v1alpha1.SubscriptionSpec, file []byte) error {
+	values, err := chart.ReadValues(file)
+	if err != nil {
+		return fmt.Errorf("the values are no YAML mapping: %w", err)
+	}
+	settings := ptr.Deref(spec.Chart, v1alpha1.Chart{})
+	settings.Values = &runtime.RawExtension{Raw: values}
+	spec.Chart = &settings
+	return nil
 }
 
 func onlyPackage(ctx context.Context, source *catalogclient.Client) (*catalog.Package, error) {
@@ -206,7 +227,7 @@ func (c *Cluster) checkNotRewritten(
 		return err
 	}
 	isSame := func(a, b catalog.Manifest) bool { return a.Sum == b.Sum }
-	if !slices.EqualFunc(running.Manifests, given.Manifests, isSame) {
+	if !slices.EqualFunc(chart.WithoutOutput(running).Manifests, given.Manifests, isSame) {
 		return fmt.Errorf("%s is installed with other content; give this bundle a higher version and a new name, "+
 			"or uninstall that first", given.Name)
 	}

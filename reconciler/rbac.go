@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/client/resolver"
+	"github.com/chandler-dev/chandler/internal/format/chart"
 	"github.com/chandler-dev/chandler/reconciler/internal/decide"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
@@ -92,6 +93,7 @@ func (c *Cluster) askOfCluster(ctx context.Context, r *renderer, declared *Decla
 		return err
 	}
 	r.ask(facts.Cluster)
+	r.apis = chart.APINames(facts.APIs...)
 	for _, other := range planner.Store.Sorted() {
 		if other.WatchesAllNamespaces() && !namespacesIn(declared).Has(other.Owner.Namespace) {
 			running := resolver.Installed{Namespace: other.Owner.Namespace, Bundle: other.Light(), AllNamespaces: true}
@@ -176,7 +178,10 @@ func (r *renderer) needsOfEveryHop(ctx context.Context) (map[string]*rights.Need
 			if needs[namespace] == nil {
 				needs[namespace] = &rights.Needs{}
 			}
-			needs[namespace].AddObjects(rendered.Objects)
+			needs[namespace].AddObjects(slices.Concat(rendered.Objects, rendered.Chart.HookObjects))
+			for _, ref := range slices.Concat(rendered.Sources, rendered.Lookups) {
+				needs[namespace].AddRead(ref)
+			}
 			addMigrations(needs[namespace], crds, rendered.Objects)
 		}
 	}

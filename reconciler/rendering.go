@@ -16,7 +16,6 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
-	"github.com/chandler-dev/chandler/reconciler/internal/render"
 )
 
 // Offline stands in for a cluster and its controller, for the commands that need neither.
@@ -41,11 +40,13 @@ type renderer struct {
 	scopes   map[string]install.Scope
 	// kinds includes those of the CRDs that have been rendered so far.
 	kinds change.KindScope
+	// apis are served besides Kubernetes's own, for a chart that asks.
+	apis []string
 }
 
 // A rendering is the objects of one version of one install.
 type rendering struct {
-	render.Rendered
+	change.Rendering
 	owner install.Owner
 }
 
@@ -67,6 +68,7 @@ func (o Offline) newRenderer(ctx context.Context, declared *Declared) (*renderer
 		fetcher:  fetch.Fetcher{Registry: images, Site: install.Site{Mirrors: mirrors, AllowedKinds: o.AllowedKinds}},
 		scopes:   scopes,
 		kinds:    o.kindScope,
+		apis:     slices.Clone(o.APIVersions),
 	}
 	for _, name := range slices.Sorted(maps.Keys(o.Catalogs)) {
 		source := install.Catalog{Name: resolver.Name{Name: name}}
@@ -146,13 +148,19 @@ func (r *renderer) renderChoice(ctx context.Context, choice resolver.Choice) (re
 	if err != nil {
 		return rendering{}, err
 	}
-	facts := install.ClusterFacts{Version: r.question.Cluster.Version}
-	rendered, err := change.Render(r.fetcher.Site, c, facts, r.kinds, b)
+	standalone := change.Standalone{
+		Site:  r.fetcher.Site,
+		Facts: install.ClusterFacts{Version: r.question.Cluster.Version},
+		Kinds: r.kinds,
+		APIs:  r.apis,
+	}
+	rendered, err := standalone.Render(ctx, c, b)
 	if err != nil {
 		return rendering{}, err
 	}
 	r.kinds = r.kinds.After(rendered.Objects)
-	return rendering{Rendered: rendered, owner: c.Owner()}, nil
+	r.apis = append(r.apis, change.APIsOf(rendered.Objects)...)
+	return rendering{Rendering: rendered, owner: c.Owner()}, nil
 }
 
 // catalog returns one that the resolver has chosen from. One that has no namespace stands for any of its name.

@@ -83,7 +83,8 @@ func rollbackTarget(record revision.Record, number int64) (*revision.Revision, e
 	var found *revision.Revision
 	for _, r := range slices.Backward(record.Revisions) {
 		sameSettings := kube.Hash(r.Settings.Settings) == kube.Hash(latest.Settings.Settings)
-		differs := r.Bundle.Name != latest.Bundle.Name || !sameSettings
+		sameValues := r.Chart.ValuesDigest == latest.Chart.ValuesDigest
+		differs := r.Bundle.Name != latest.Bundle.Name || !sameSettings || !sameValues
 		if r != latest && (r.Number == number || number == 0 && differs) {
 			found = r
 			break

@@ -36,6 +36,8 @@ type Status struct {
 	// Stages ends with the first that is blocked, if any is.
 	Stages []Stage  `json:"stages"`
 	Notes  []string `json:"notes,omitempty"`
+	// ChartNotes are a chart's own words to whoever has installed it.
+	ChartNotes string `json:"chartNotes,omitempty"`
 }
 
 // A Stage is one of catalog, resolution, pull, approval, apply and pods.
@@ -115,6 +117,7 @@ func statusOf(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource, reco
 	c := conditions(sub.Status.Conditions)
 	isObserved := sub.Status.ObservedGeneration == sub.Generation
 	status := fieldsOf(sub, isObserved)
+	status.ChartNotes = sub.Status.Notes
 
 	var notes []string
 	catalogBlocker := catalogFault(sub, sources)

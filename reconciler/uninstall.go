@@ -2,8 +2,10 @@ package reconciler
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -22,6 +24,8 @@ type Removal struct {
 	Resources, CRDs bool
 	// Dependencies takes those that nobody subscribed to, and that nothing else needs.
 	Dependencies bool
+	// NoHooks passes over those that a chart has for its deletion.
+	NoHooks bool
 }
 
 // An uninstaller removes some installs, one after another.
@@ -51,6 +55,7 @@ func (c *Cluster) PlanUninstall(ctx context.Context, namespace, name string, rem
 		removal: plan.Removal{
 			Resources: removal.Resources,
 			CRDs:      removal.CRDs,
+			NoHooks:   removal.NoHooks,
 			With:      []install.Owner{found.owner},
 		},
 	}
@@ -157,7 +162,30 @@ func (u *uninstaller) uninstall(ctx context.Context, owner install.Owner, remova
 	if err := u.checkUnchanged(ctx, owner, planned); err != nil {
 		return err
 	}
-	return applier.Uninstall(ctx, actor, planned, removal)
+	if err := applier.RetryDeleteHooks(ctx, planned); err != nil {
+		return err
+	}
+	return u.awaitUninstall(ctx, planned, func() error { return applier.Uninstall(ctx, actor, planned, removal) })
+}
+
+// awaitUninstall tries again for as long as hooks run.
+func (u *uninstaller) awaitUninstall(ctx context.Context, r *revision.Revision, try func() error) error {
+	for {
+		err := try()
+		waiting, isWaiting := errors.AsType[*install.WaitingError](err)
+		if !isWaiting {
+			return err
+		}
+		select {
+		case <-time.After(waiting.Recheck):
+		case <-ctx.Done():
+			return fmt.Errorf("%s is not yet uninstalled: %w; run this again, or with --no-hooks", r.Owner, waiting)
+		}
+		// With the policy Delete, the controller is uninstalling it too.
+		if isLeft, err := u.planner.Store.Exists(ctx, r); err != nil || !isLeft {
+			return err
+		}
+	}
 }
 
 // checkUnchanged fails if a revision has been recorded since the plan was made, whose objects that would miss.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	helmsemver "github.com/Masterminds/semver/v3"
 	"github.com/blang/semver/v4"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -113,11 +114,20 @@ func (p *problem) kubeVersionMismatch(t *traits) string {
 	if t.minKubeVersion.GT(*p.kubeVersion) {
 		return fmt.Sprintf("needs Kubernetes %s or later (the cluster runs %s)", t.minKubeVersion, p.kubeVersion)
 	}
+	if t.chartKubeVersion != "" && !isInChartRange(*p.kubeVersion, t.chartKubeVersion) {
+		return fmt.Sprintf("needs Kubernetes %s (the cluster runs %s)", t.chartKubeVersion, p.kubeVersion)
+	}
 	hasBetaCRDs := slices.Contains(t.needs.CRDAPIVersions, "apiextensions.k8s.io/v1beta1")
 	if hasBetaCRDs && p.kubeVersion.GTE(firstWithoutBetaCRDs) {
 		return unservedCRDs
 	}
 	return ""
+}
+
+// isInChartRange is false for a range that cannot be read, as it is for Helm.
+func isInChartRange(version semver.Version, versions string) bool {
+	constraint, err := helmsemver.NewConstraint(versions)
+	return err == nil && constraint.Check(helmsemver.New(version.Major, version.Minor, version.Patch, "", ""))
 }
 
 func (p *problem) installModeMismatch(namespace string, supported []catalog.InstallMode) string {

@@ -28,6 +28,8 @@ type traits struct {
 	needs *catalog.Needs
 	// minKubeVersion is zero if the bundle states none, or none that can be read.
 	minKubeVersion semver.Version
+	// chartKubeVersion is a range as Helm reads it, or empty.
+	chartKubeVersion string
 }
 
 // A requirement keeps the strings that would otherwise be formatted at each use.
@@ -56,6 +58,11 @@ func (d decoder) traitsOf(b *catalog.Bundle) *traits {
 	t := &traits{}
 	for _, p := range b.Properties {
 		t.add(p.Type, d.decode(p))
+	}
+	if chart := b.Chart(); chart != nil {
+		// A chart has that mark only for the resolvers that cannot install it.
+		t.prohibited = false
+		t.chartKubeVersion = chart.KubeVersion
 	}
 	// Packages come first: one that is named should be the one to provide the APIs required beside it.
 	slices.SortStableFunc(t.requirements, func(a, b *requirement) int {

@@ -85,7 +85,7 @@ func (f *buildFlags) build(command *cobra.Command, sources []string) error {
 	}
 
 	command.PrintErrln(buildSummary(result))
-	for _, line := range keptWarning(report, outputs) {
+	for _, line := range append(keptWarning(report, outputs), droppedWarning(report, outputs)...) {
 		command.PrintErrln(printable(line))
 	}
 	if report.Pushed != "" {
@@ -99,7 +99,7 @@ func catalogdWarnings(c *catalog.Catalog) catalog.Findings {
 	inline := 0
 	for _, p := range c.Packages {
 		for _, b := range p.Bundles {
-			if b.Image == "" {
+			if b.Image == "" && b.Chart() == nil {
 				inline++
 			}
 		}
@@ -155,6 +155,17 @@ func keptWarning(report indexbuilder.WriteReport, outputs indexbuilder.Outputs) 
 		}
 	}
 	return lines
+}
+
+// droppedWarning returns the lines that tell what the directory of --fbc has lost, if it has lost anything.
+func droppedWarning(report indexbuilder.WriteReport, outputs indexbuilder.Outputs) []string {
+	if len(report.Dropped) == 0 {
+		return nil
+	}
+	return []string{
+		fmt.Sprintf("%s: warning: dropped what the sources lack: %s", outputs.FBC, strings.Join(report.Dropped, ", ")),
+		"  to keep a deprecation, put it in the template; to keep a property, in the bundle's metadata",
+	}
 }
 
 // firstFew lists the start of some names, and counts the rest.

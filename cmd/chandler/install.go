@@ -29,10 +29,18 @@ SOURCE has a slash, as ./bundle and docker://REF do.`,
 	var wanted reconciler.Install
 	command.Flags().StringVar(&wanted.Version, "version", "", "keep it at this version, or in this range")
 	command.Flags().StringVar(&wanted.Channel, "channel", "", "follow this channel")
+	valuesFile := command.Flags().String("values", "", "give a chart the values in this `file`")
 
 	s.onConnect(func(argument string) error {
 		wanted.Namespace = s.namespace
-		if argument == "." || strings.Contains(argument, "/") {
+		if *valuesFile != "" {
+			var err error
+			wanted.Values, err = os.ReadFile(*valuesFile)
+			if err != nil {
+				return err
+			}
+		}
+		if argument == "." || strings.Contains(argument, "/") || strings.HasSuffix(argument, ".tgz") {
 			source, err := s.catalogs.dial(command, argument)
 			if err != nil {
 				return err

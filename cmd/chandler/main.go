@@ -131,7 +131,7 @@ func versionCommand() *cobra.Command {
 func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "chandler",
-		Short:         "Build, serve and install catalogs of operators, runtime classes and schedulers",
+		Short:         "Build, serve and install catalogs of operators, charts, runtime classes and schedulers",
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,

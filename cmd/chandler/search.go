@@ -21,12 +21,12 @@ func searchCommand() *cobra.Command {
 	format := addOutputFlag(command, "text", "json")
 	api := command.Flags().String("api", "", "only those that provide this Kind, group, or group/version/Kind")
 	category := command.Flags().String("category", "", "only those in this category")
-	kindName := command.Flags().String("kind", "", "only those of this kind: operator, runtime-class or scheduler")
+	kindName := command.Flags().String("kind", "", "only this kind: operator, chart, runtime-class or scheduler")
 
 	command.RunE = func(command *cobra.Command, words []string) error {
 		kind, known := describe.ParseKind(*kindName)
 		if !known {
-			return usagef("--kind takes operator, runtime-class or scheduler")
+			return usagef("--kind takes operator, chart, runtime-class or scheduler")
 		}
 
 		found := &catalogv1.ListPackagesResponse{}

@@ -87,9 +87,23 @@ func printBundle(w io.Writer, p *catalogv1.Package, b *catalogv1.Bundle) {
 		printRuntimeClass(w, class)
 	}
 	printScheduler(w, b.GetScheduler())
+	printChart(w, b.GetChart())
 
 	images := append([]string{b.GetImage()}, b.GetRelatedImages()...)
 	printSection(w, "Images", images...)
+}
+
+// printChart prints nothing for a bundle that is none.
+func printChart(w io.Writer, chart *catalogv1.Chart) {
+	printSection(w, "Application", chart.GetAppVersion())
+	printSection(w, "Kubernetes", chart.GetKubeVersion())
+	printSection(w, "Licence", chart.GetLicense())
+	title := "Changes"
+	if chart.GetHasSecurityUpdates() {
+		title = "Changes, with security updates"
+	}
+	printSection(w, title, chart.GetChanges()...)
+	printSection(w, "Values that the catalog sets", strings.Split(chart.GetCatalogValues(), "\n")...)
 }
 
 // printSection leaves out empty lines, and the title too if all are empty.

@@ -18,7 +18,8 @@ import (
 
 const sourceHelp = `A SOURCE is a bundle directory or a tree of them, a package-manifest directory, a
 file-based catalog, a template, a catalog.db, an index.db of opm's, an OCI layout,
-docker://REF, grpc://HOST:PORT, or - for a catalog or a template on standard input.`
+docker://REF, grpc://HOST:PORT, or - for a catalog or a template on standard input.
+A Helm chart is a directory, a .tgz, a tree of either, oci://REF, or https://HOST/index.yaml.`
 
 // registryFlags say how to reach image registries.
 type registryFlags struct {

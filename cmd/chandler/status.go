@@ -72,6 +72,9 @@ func printStatus(w io.Writer, status reconciler.Status, allStages bool) {
 		}
 	}
 	printIndented(w, "  note: ", status.Notes...)
+	if status.ChartNotes != "" {
+		printIndented(w, "  | ", status.ChartNotes)
+	}
 }
 
 func noSubscriptionsIn(namespace string) string {

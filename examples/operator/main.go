@@ -5,6 +5,7 @@
 //	phrasebook   writes a sample into the status of each Phrase
 //	task-runner  runs each Task as a Job
 //	say TEXT     serves TEXT over HTTP; a Greeting's pods run this
+//	pause TIME   waits, and then ends well; the example chart's hooks run this
 //
 // It knows nothing of Chandler, and relies only on what OLM gives an operator:
 // its target namespaces and a serving certificate.
@@ -17,6 +18,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/go-logr/logr"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -42,8 +44,13 @@ func run(ctx context.Context, args []string) error {
 	if len(args) >= 2 && args[0] == "say" {
 		return say(ctx, args[1])
 	}
+	if len(args) == 2 && args[0] == "pause" {
+		duration, err := time.ParseDuration(args[1])
+		time.Sleep(duration)
+		return err
+	}
 	if len(args) != 1 || operators[args[0]] == nil {
-		return errors.New("usage: operator greeter | phrasebook | task-runner | say TEXT")
+		return errors.New("usage: operator greeter | phrasebook | task-runner | say TEXT | pause TIME")
 	}
 
 	config, err := ctrl.GetConfig()

@@ -46,6 +46,7 @@ func Bundle(p *catalog.Package, b *catalog.Bundle) *catalogv1.Bundle {
 		Webhooks:        wire.Map(csv.WebhookDefinitions, webhook),
 		RuntimeClasses:  runtimeClasses(b),
 		Scheduler:       scheduler(b),
+		Chart:           chart(b, csv),
 	}
 	described.Kinds = kinds(b, described)
 	return described

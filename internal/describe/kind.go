@@ -13,7 +13,8 @@ func kinds(b *catalog.Bundle, described *catalogv1.Bundle) []catalogv1.PackageKi
 	isOperator := hasCSV || len(described.ProvidedApis) > 0
 	isRuntimeClass := described.RuntimeClasses != nil
 	isScheduler := described.Scheduler != nil
-	isNothingElse := !isRuntimeClass && !isScheduler
+	isChart := described.Chart != nil
+	isNothingElse := !isRuntimeClass && !isScheduler && !isChart
 
 	var found []catalogv1.PackageKind
 	if isOperator || isNothingElse {
@@ -24,6 +25,9 @@ func kinds(b *catalog.Bundle, described *catalogv1.Bundle) []catalogv1.PackageKi
 	}
 	if isScheduler {
 		found = append(found, catalogv1.PackageKind_PACKAGE_KIND_SCHEDULER)
+	}
+	if isChart {
+		found = append(found, catalogv1.PackageKind_PACKAGE_KIND_CHART)
 	}
 	return found
 }

@@ -25,9 +25,6 @@ type roleBinding struct {
 	Subjects []struct{ Name string }
 }
 
-// Permissions lists what a bundle with its manifests grants.
-func Permissions(b *catalog.Bundle) []*catalogv1.Permission { return permissions(b, readCSVFields(b)) }
-
 // permissions lists what the ClusterServiceVersion grants, and then what the bundle's own RBAC objects do.
 func permissions(b *catalog.Bundle, csv csvFields) []*catalogv1.Permission {
 	var found []*catalogv1.Permission

@@ -9,9 +9,17 @@ import (
 )
 
 // A target is a resource in an API group, or a URL that is no resource.
-type target struct{ group, resource string }
+type target struct {
+	group, resource string
+	isURL           bool
+}
 
-func (t target) String() string { return strings.TrimSuffix(t.resource+"."+t.group, ".") }
+func (t target) String() string {
+	if t.isURL && t.resource == "*" {
+		return "every URL that is no resource"
+	}
+	return strings.TrimSuffix(t.resource+"."+t.group, ".")
+}
 
 // NewAccess lists what the new rules allow and the old did not, grouped by verbs, as in "get, list on secrets".
 func NewAccess(before, after []rbacv1.PolicyRule) []string {
@@ -54,7 +62,7 @@ func targetsOf(rule rbacv1.PolicyRule) []target {
 		}
 	}
 	for _, url := range rule.NonResourceURLs {
-		targets = append(targets, target{resource: url})
+		targets = append(targets, target{resource: url, isURL: true})
 	}
 	return targets
 }
@@ -65,7 +73,7 @@ func newVerbs(before []rbacv1.PolicyRule, rule rbacv1.PolicyRule, t target) []st
 	for _, verb := range rule.Verbs {
 		allowed := slices.ContainsFunc(before, func(old rbacv1.PolicyRule) bool {
 			coversResource := covers(old.APIGroups, t.group) && covers(old.Resources, t.resource)
-			coversTarget := coversResource || slices.Contains(old.NonResourceURLs, t.resource)
+			coversTarget := !t.isURL && coversResource || t.isURL && covers(old.NonResourceURLs, t.resource)
 			coversNames := len(old.ResourceNames) == 0 || slices.Equal(old.ResourceNames, rule.ResourceNames)
 			return covers(old.Verbs, verb) && coversTarget && coversNames
 		})

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/utils/ptr"
 
 	"github.com/chandler-dev/chandler/catalog"
 )
@@ -61,22 +62,35 @@ func (i *impacts) compareVersions(name string, before, after []crdVersion) {
 		} else {
 			i.notef("%s adds the version %s", name, version.Name)
 		}
-		if old.Served && !version.Served {
-			i.cautionf("%s stops serving %s", name, version.Name)
-		}
-		if version.Storage && !old.Storage {
-			i.cautionf("%s stores its objects as %s, which an older version may not read", name, version.Name)
-		}
-		if old.Schema != nil && version.Schema != nil {
-			var changes schemaChanges
-			changes.compare("", old.Schema.OpenAPIV3Schema, version.Schema.OpenAPIV3Schema)
-			i.addSchemaChanges(name+" "+version.Name, changes)
-		}
+		i.compareVersion(name, old, version)
 	}
 }
 
+// compareVersion takes a zero one for before, if the version is new.
+func (i *impacts) compareVersion(name string, before, after crdVersion) {
+	if before.Served && !after.Served {
+		i.cautionf("%s stops serving %s", name, after.Name)
+	}
+	if after.Storage && !before.Storage {
+		i.cautionf("%s stores its objects as %s, which an older version may not read", name, after.Name)
+	}
+	if after.Deprecated && !before.Deprecated {
+		i.notef("%s deprecates %s", name, after.Name)
+	}
+	if before.Name != "" && hasStatus(before) != hasStatus(after) {
+		i.cautionf("%s %s changes whether its status is a subresource, and so who may write that", name, after.Name)
+	}
+	if before.Schema != nil && after.Schema != nil {
+		var changes schemaChanges
+		changes.compare("", before.Schema.OpenAPIV3Schema, after.Schema.OpenAPIV3Schema)
+		i.addSchemaChanges(name+" "+after.Name, changes)
+	}
+}
+
+func hasStatus(v crdVersion) bool { return v.Subresources != nil && v.Subresources.Status != nil }
+
 // schemaChanges has the paths of the fields that change in each way.
-type schemaChanges struct{ added, removed, required, retyped, narrowed []string }
+type schemaChanges struct{ added, removed, required, retyped, narrowed, pruned, defaulted []string }
 
 func (c *schemaChanges) compare(path string, before, after *schema) {
 	if before == nil || after == nil {
@@ -90,14 +104,23 @@ func (c *schemaChanges) compare(path string, before, after *schema) {
 	if narrows(before, after) {
 		c.narrowed = append(c.narrowed, name)
 	}
+	keepsUnknown := ptr.Deref(after.XPreserveUnknownFields, false)
+	if ptr.Deref(before.XPreserveUnknownFields, false) && !keepsUnknown {
+		c.pruned = append(c.pruned, name)
+	}
+	if !reflect.DeepEqual(before.Default, after.Default) {
+		c.defaulted = append(c.defaulted, name)
+	}
+	c.compareMembers(path, before, after, keepsUnknown)
+}
 
+func (c *schemaChanges) compareMembers(path string, before, after *schema, keepsUnknown bool) {
 	child := func(key string) string { return strings.TrimPrefix(path+"."+key, ".") }
 	for _, key := range after.Required {
 		if !slices.Contains(before.Required, key) && after.Properties[key].Default == nil {
 			c.required = append(c.required, child(key))
 		}
 	}
-	keepsUnknown := after.XPreserveUnknownFields != nil && *after.XPreserveUnknownFields
 	for _, key := range slices.Sorted(maps.Keys(before.Properties)) {
 		if _, stays := after.Properties[key]; !stays && !keepsUnknown {
 			c.removed = append(c.removed, child(key))
@@ -160,6 +183,8 @@ func (i *impacts) addSchemaChanges(version string, c schemaChanges) {
 		paths  []string
 	}{
 		{"%s removes %s, whose stored values are lost", c.removed},
+		{"%s no longer keeps unknown fields in %s, whose stored values are lost", c.pruned},
+		{"%s changes the default of %s", c.defaulted},
 		{"%s now requires %s", c.required},
 		{"%s changes the type of %s", c.retyped},
 		{"%s allows less in %s", c.narrowed},

@@ -2,77 +2,102 @@ package review
 
 import (
 	"slices"
-	"strings"
 
-	rbacv1 "k8s.io/api/rbac/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/ptr"
 
 	"github.com/chandler-dev/chandler/catalog"
-	"github.com/chandler-dev/chandler/internal/describe"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 )
-
-// A grant is all that a bundle allows in one scope, whichever of its accounts gets it.
-type grant struct {
-	rules []rbacv1.PolicyRule
-	// roles are the cluster's own, whose rules the bundle does not have.
-	roles []string
-}
-
-func grantsOf(b *catalog.Bundle) (clusterWide, namespaced grant) {
-	for _, permission := range describe.Permissions(b) {
-		g := &namespaced
-		if permission.GetClusterWide() {
-			g = &clusterWide
-		}
-		isShipped := slices.ContainsFunc(b.Manifests, func(m catalog.Manifest) bool {
-			return m.Name == permission.GetRole() && strings.HasSuffix(m.Kind, "Role")
-		})
-		if permission.GetRole() != "" && !isShipped {
-			g.roles = append(g.roles, permission.GetRole())
-		}
-		for _, rule := range permission.GetRules() {
-			g.rules = append(g.rules, rbacv1.PolicyRule{
-				Verbs:           rule.GetVerbs(),
-				APIGroups:       rule.GetApiGroups(),
-				Resources:       rule.GetResources(),
-				ResourceNames:   rule.GetResourceNames(),
-				NonResourceURLs: rule.GetNonResourceUrls(),
-			})
-		}
-	}
-	return clusterWide, namespaced
-}
-
-func (g grant) with(other grant) grant {
-	return grant{rules: slices.Concat(g.rules, other.rules), roles: slices.Concat(g.roles, other.roles)}
-}
-
-// beyond lists what the grant has, and another lacks.
-func (g grant) beyond(other grant) []string {
-	var more []string
-	for _, role := range g.roles {
-		if name := "the role " + role; !slices.Contains(other.roles, role) && !slices.Contains(more, name) {
-			more = append(more, name)
-		}
-	}
-	return append(more, NewAccess(other.rules, g.rules)...)
-}
 
 func comparePermissions(before, after *catalog.Bundle) []Impact {
 	found := impacts{topic: Permissions}
-	oldClusterWide, oldNamespaced := grantsOf(before)
-	clusterWide, namespaced := grantsOf(after)
+	old := holdingsOf(before)
+	current := holdingsOf(after)
+	oldTotal := old.of(old.holders()...)
+	total := current.of(current.holders()...)
 
-	for _, access := range clusterWide.beyond(oldClusterWide) {
-		found.cautionf("gains, in the whole cluster: %s", access)
+	gains := total.beyond(oldTotal)
+	for _, text := range gains {
+		found.cautionf("gains, %s", text)
 	}
-	for _, access := range namespaced.beyond(oldNamespaced.with(oldClusterWide).with(clusterWide)) {
-		found.cautionf("gains, in the namespaces that it watches: %s", access)
+	found.compareHolders(old, current, gains)
+	for _, name := range sets.List(hostAccessOf(after).Difference(hostAccessOf(before))) {
+		found.cautionf("gains, on its nodes: %s", name)
 	}
-	for _, access := range oldClusterWide.beyond(clusterWide) {
-		found.notef("loses, in the whole cluster: %s", access)
-	}
-	for _, access := range oldNamespaced.beyond(namespaced.with(clusterWide)) {
-		found.notef("loses, in the namespaces that it watches: %s", access)
+	for _, text := range oldTotal.beyond(total) {
+		found.notef("loses, %s", text)
 	}
 	return found.list
+}
+
+// compareHolders finds access that reaches somebody new. gains have been reported for the package as a whole.
+func (i *impacts) compareHolders(old, current holdings, gains []string) {
+	departed := slices.DeleteFunc(old.holders(), func(who holder) bool {
+		_, stays := current[who]
+		return stays || !who.isOwn
+	})
+	for _, who := range current.holders() {
+		had, existed := old[who]
+		if !existed && who.isOwn {
+			// An account may only have been renamed.
+			had = old.of(departed...)
+		}
+		// All is news in a first version, and it is enough to say that once.
+		if who == (holder{}) || who.isOwn && len(old) == 0 {
+			continue
+		}
+		for _, text := range current[who].beyond(had) {
+			if !who.isOwn || !slices.Contains(gains, text) {
+				i.cautionf("%s gains, %s", who.name, text)
+			}
+		}
+	}
+}
+
+// hostAccessOf names what a bundle's pods take of their nodes.
+func hostAccessOf(b *catalog.Bundle) sets.Set[string] {
+	taken := sets.New[string]()
+	for _, pod := range podsOf(b) {
+		shared := map[string]bool{"hostIPC": pod.HostIPC, "hostNetwork": pod.HostNetwork, "hostPID": pod.HostPID}
+		for name, isTaken := range shared {
+			if isTaken {
+				taken.Insert(name)
+			}
+		}
+		for _, volume := range pod.Volumes {
+			if volume.HostPath != nil {
+				taken.Insert("the path " + volume.HostPath.Path)
+			}
+		}
+		for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+			context := ptr.Deref(container.SecurityContext, corev1.SecurityContext{})
+			if ptr.Deref(context.Privileged, false) {
+				taken.Insert("a privileged container")
+			}
+			for _, capability := range ptr.Deref(context.Capabilities, corev1.Capabilities{}).Add {
+				taken.Insert("the capability " + string(capability))
+			}
+		}
+	}
+	return taken
+}
+
+func podsOf(b *catalog.Bundle) []corev1.PodSpec {
+	type workload struct {
+		Spec struct{ Template corev1.PodTemplateSpec }
+	}
+	var pods []corev1.PodSpec
+	for _, kind := range []string{"DaemonSet", "Deployment", "Job", "StatefulSet"} {
+		for _, w := range decodeAll[workload](b, kind) {
+			pods = append(pods, w.Spec.Template.Spec)
+		}
+	}
+	if csv, _ := bundle.DecodeCSV(b); csv != nil {
+		for _, deployment := range csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
+			pods = append(pods, deployment.Spec.Template.Spec)
+		}
+	}
+	return pods
 }

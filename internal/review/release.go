@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
@@ -60,10 +61,15 @@ func pairsOf(before, after *catalog.Package) []pair {
 
 	for _, b := range slices.SortedFunc(slices.Values(after.Bundles), catalog.Compare) {
 		old := before.Bundle(b.Name)
-		if old == nil {
-			add(pair{predecessor(before, after, b), b})
-		} else if isRewritten(old, b) {
+		if old != nil && isRewritten(old, b) {
 			add(pair{old, b})
+		}
+		if old != nil {
+			continue
+		}
+		// No cluster is upgraded to a new version that is below all the others.
+		if below := predecessor(before, after, b); below != nil {
+			add(pair{below, b})
 		}
 	}
 	// A version that was published already may be new to a channel.
@@ -78,9 +84,13 @@ func pairsOf(before, after *catalog.Package) []pair {
 }
 
 func isRewritten(before, after *catalog.Bundle) bool {
-	undeprecated := *after
-	undeprecated.Deprecation = before.Deprecation
-	return before.Digest() != undeprecated.Digest()
+	old := *before
+	// A catalog may describe one image by its manifests, or by its metadata.
+	if old.Image != "" && old.Image == after.Image && (len(old.Manifests) == 0) != (len(after.Manifests) == 0) {
+		old.Manifests = after.Manifests
+		old.Metadata = after.Metadata
+	}
+	return !bundle.SameContent(&old, after)
 }
 
 // headOf returns nil if the package has no such channel.
@@ -92,7 +102,7 @@ func headOf(p *catalog.Package, name string) *catalog.Bundle {
 	return graph.Head()
 }
 
-// predecessor returns what a new bundle replaces, or else the highest version below it, or else the old head.
+// predecessor returns what a new bundle replaces, or else the highest version below it, or nil.
 func predecessor(before, after *catalog.Package, b *catalog.Bundle) *catalog.Bundle {
 	for _, channel := range after.Channels {
 		entry, _ := channel.Entry(b.Name)
@@ -106,7 +116,7 @@ func predecessor(before, after *catalog.Package, b *catalog.Bundle) *catalog.Bun
 			below = other
 		}
 	}
-	return cmp.Or(below, before.Head())
+	return below
 }
 
 func (p pair) compare(ctx context.Context, fetch Fetch) Release {

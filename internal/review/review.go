@@ -22,6 +22,7 @@ const (
 	Permissions Topic = "permissions"
 	CRDs        Topic = "crds"
 	Webhooks    Topic = "webhooks"
+	Modes       Topic = "modes"
 	Images      Topic = "images"
 	Unread      Topic = "unread"
 )
@@ -53,8 +54,20 @@ func Compare(before, after *catalog.Bundle) []Impact {
 		comparePermissions(before, after),
 		compareCRDs(before, after),
 		compareWebhooks(before, after),
+		compareModes(before, after),
 		CompareImages(before, after),
 	)
+}
+
+func compareModes(before, after *catalog.Bundle) []Impact {
+	found := impacts{topic: Modes}
+	supported := after.Light().Needs.InstallModes
+	for _, mode := range before.Light().Needs.InstallModes {
+		if !slices.Contains(supported, mode) {
+			found.cautionf("drops the install mode %s, so an install that has it cannot be upgraded", mode)
+		}
+	}
+	return found.list
 }
 
 // CompareImages works without manifests too, from the related images.

@@ -1,6 +1,8 @@
 package review_test
 
 import (
+	"context"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -121,6 +123,15 @@ func TestCompare(t *testing.T) {
 		{withField("colour: {type: string, enum: [red]}"), "! items.shop.example.com v1 allows less in colour"},
 		{withField("colour: {type: string, description: Any.}"), ""},
 		{
+			withField("colour: {type: string, default: red}"),
+			"! items.shop.example.com v1 changes the default of colour",
+		},
+		{
+			base.Edited("failurePolicy: Ignore,", "failurePolicy: Ignore, objectSelector: {matchLabels: {a: b}},"),
+			"! the validating webhook check.example.com is now for CREATE of deployments.apps; on objects with a=b " +
+				"(failure policy Ignore), and was for CREATE of deployments.apps (failure policy Ignore)",
+		},
+		{
 			base.With(crdFile, catalogtest.CRD("shop", "v1 required: [colour]")),
 			"! items.shop.example.com v1 now requires colour",
 		},
@@ -140,5 +151,62 @@ func TestCompare(t *testing.T) {
 		if difference := cmp.Diff(c.want, strings.Join(lines, "\n")); difference != "" {
 			t.Errorf("-want +got:\n%s", difference)
 		}
+	}
+}
+
+func TestAccessThatReachesSomebodyNewIsACaution(t *testing.T) {
+	const (
+		role = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole, metadata: {name: nodes, labels: {%s}},
+  rules: [{apiGroups: [""], resources: [nodes], verbs: ["*"]}]}`
+		binding = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: nodes},
+  roleRef: {kind: ClusterRole, name: nodes}, subjects: [{kind: %s, name: %s}]}`
+		daemon = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent},
+  spec: {template: {spec: {hostPID: true}}}}`
+		nodes = " gains, in the whole cluster: * on nodes"
+	)
+	ledger := catalogtest.Operator{Package: "ledger", Version: "1.0.0"}
+	unbound := ledger.With("manifests/role.yaml", fmt.Sprintf(role, ""))
+	boundTo := func(kind, name string) catalogtest.Operator {
+		return unbound.With("manifests/binding.yaml", fmt.Sprintf(binding, kind, name))
+	}
+	own := boundTo("ServiceAccount", "helper")
+	const toView = `rbac.authorization.k8s.io/aggregate-to-view: "true"`
+	aggregated := ledger.With("manifests/role.yaml", fmt.Sprintf(role, toView))
+
+	for _, c := range []struct {
+		before, after catalogtest.Operator
+		want          string
+	}{
+		{unbound, own, "the account helper" + nodes},
+		{unbound, aggregated, "whoever has the role view" + nodes},
+		{own, boundTo("Group", "everyone"), "the group everyone" + nodes},
+		{own, boundTo("ServiceAccount", "default"), "the account default" + nodes},
+		{own, boundTo("ServiceAccount", "renamed"), ""},
+		{own, own.With("manifests/agent.yaml", daemon), "gains, on its nodes: hostPID"},
+	} {
+		var cautions []string
+		for _, impact := range review.Compare(read(t, c.before), read(t, c.after)) {
+			if impact.Caution {
+				cautions = append(cautions, impact.Text)
+			}
+		}
+		if got := strings.Join(cautions, "\n"); got != c.want {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
+	}
+}
+
+func TestNeitherAnOlderVersionNorAnotherFormIsARelease(t *testing.T) {
+	inline := read(t, catalogtest.Operator{Package: "ledger", Version: "2.0.0"})
+	older := read(t, catalogtest.Operator{Package: "ledger", Version: "1.0.0"})
+	catalogOf := func(bundles ...*catalog.Bundle) *catalog.Catalog {
+		return catalog.New([]*catalog.Package{{Name: "ledger", Bundles: bundles}})
+	}
+	before := catalogOf(bundle.PublishWithObjects(inline, "registry.example/ledger:2"))
+	after := catalogOf(older, must.Get(bundle.Publish(inline, "registry.example/ledger:2")))
+
+	asItIs := func(_ context.Context, b *catalog.Bundle) (*catalog.Bundle, error) { return b, nil }
+	for _, release := range must.Get(review.Releases(t.Context(), before, after, asItIs)) {
+		t.Errorf("got %s: %v", release.Title(), release.Impacts)
 	}
 }

@@ -30,6 +30,7 @@ func TestOnRealPods(t *testing.T) {
 	t.Run("manual", c.followTheManual)
 	// The registry's garbage collection must not meet another test's push.
 	t.Run("airgap", func(t *testing.T) { c.forTest(t, "airgap").run(crossesAnAirGapTwice) })
+	t.Run("hooks", func(t *testing.T) { c.forTest(t, "hooks").run(runsEachHookOnce) })
 	// Nothing else could run while Chandler is removed.
 	t.Run("leaving", func(t *testing.T) { c.forTest(t, "operators").run(leavesAndComesBack) })
 
@@ -41,6 +42,7 @@ func TestOnRealPods(t *testing.T) {
 		"reported":  survivesTheReportedFaults,
 		"patched":   keepsPatchesAndEdits,
 		"laptop":    worksWithOnlyTheAPIServer,
+		"from-helm": importsAHelmRelease,
 		"commands":  importsRollsBackAndUninstalls,
 	} {
 		t.Run(name, func(t *testing.T) {

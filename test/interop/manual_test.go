@@ -38,6 +38,7 @@ func TestTheManualsCommands(t *testing.T) {
 		"README.md",
 		"docs/building.md",
 		"docs/releasing.md",
+		"docs/charts.md",
 		"docs/serving.md",
 		"docs/runtimes-and-schedulers.md",
 		"docs/air-gap.md",

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/blang/semver/v4"
+	helmsemver "github.com/Masterminds/semver/v3"
 
 	"github.com/chandler-dev/chandler/internal/format/chart"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
@@ -66,7 +66,29 @@ func (r *Repository) Host() string { return r.address.Host }
 // Names lists the charts.
 func (r *Repository) Names() []string { return slices.Sorted(maps.Keys(r.entries)) }
 
-// Fetch returns a version of a chart or, with none given, the highest that is no prerelease.
+// Address is that of the index, with no password.
+func (r *Repository) Address() string { return r.address.Redacted() }
+
+// Versions lists those of a chart that are no prereleases.
+func (r *Repository) Versions(name string) ([]string, error) {
+	if r.entries[name] == nil {
+		return nil, fmt.Errorf("%s has no chart %q%s", r.Address(), name, spelling.Hint(name, r.Names()))
+	}
+	var versions []string
+	for _, entry := range r.entries[name] {
+		if isRelease(entry.Version) {
+			versions = append(versions, entry.Version)
+		}
+	}
+	return versions, nil
+}
+
+func isRelease(version string) bool {
+	parsed, err := helmsemver.NewVersion(version)
+	return err == nil && parsed.Prerelease() == ""
+}
+
+// Fetch returns the highest version of a chart in a range. No range means any that is no prerelease.
 func (r *Repository) Fetch(ctx context.Context, name, version string) (*chart.Chart, error) {
 	entry, err := r.find(name, version)
 	if err != nil {
@@ -92,15 +114,19 @@ func (r *Repository) find(name, version string) (Entry, error) {
 	if r.entries[name] == nil {
 		return Entry{}, fmt.Errorf("there is no chart %q%s", name, spelling.Hint(name, r.Names()))
 	}
+	wanted, err := helmsemver.NewConstraint(cmp.Or(version, "*"))
+	if err != nil {
+		return Entry{}, fmt.Errorf("%q is neither a version nor a range, such as ~1.2", version)
+	}
 	var found Entry
-	var highest semver.Version
+	var highest *helmsemver.Version
 	for _, entry := range r.entries[name] {
-		parsed, err := semver.ParseTolerant(entry.Version)
+		parsed, err := helmsemver.NewVersion(entry.Version)
 		switch {
 		case len(entry.URLs) == 0:
-		case version != "" && strings.TrimPrefix(entry.Version, "v") == strings.TrimPrefix(version, "v"):
+		case entry.Version == version:
 			return entry, nil
-		case version == "" && err == nil && len(parsed.Pre) == 0 && parsed.GE(highest):
+		case err == nil && wanted.Check(parsed) && (highest == nil || parsed.GreaterThan(highest)):
 			found = entry
 			highest = parsed
 		}

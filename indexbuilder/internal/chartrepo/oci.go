@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"path"
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -23,6 +24,27 @@ const (
 
 // Tag returns the one that a version has in a registry, where a plus is not allowed.
 func Tag(version string) string { return strings.ReplaceAll(version, "+", "_") }
+
+// Versions returns a reference that has a tag or a digest. For any other it returns one for each release.
+func Versions(ctx context.Context, client *registry.Client, reference string) ([]string, error) {
+	if strings.ContainsAny(path.Base(reference), ":@") {
+		return []string{Tag(reference)}, nil
+	}
+	tags, err := client.Tags(ctx, reference)
+	if err != nil {
+		return nil, err
+	}
+	var references []string
+	for _, tag := range tags {
+		if isRelease(strings.ReplaceAll(tag, "_", "+")) {
+			references = append(references, reference+":"+tag)
+		}
+	}
+	if references == nil {
+		return nil, fmt.Errorf("%s has no tag that is a release's version; name one, as in %[1]s:1.0.0-rc.1", reference)
+	}
+	return references, nil
+}
 
 // Pull returns the chart under a reference.
 func Pull(ctx context.Context, client *registry.Client, reference string) (*chart.Chart, error) {
@@ -60,8 +82,12 @@ func Pull(ctx context.Context, client *registry.Client, reference string) (*char
 
 // Artifact returns a chart as a registry holds it, and as helm pull takes it.
 func Artifact(c *chart.Chart) (v1.Image, error) {
-	a := artifact{config: c.Metadata, content: static.NewLayer(c.Archive, contentType)}
-	config, err := partial.Descriptor(static.NewLayer(c.Metadata, configType))
+	metadata, err := json.Marshal(c.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	a := artifact{config: metadata, content: static.NewLayer(c.Archive, contentType)}
+	config, err := partial.Descriptor(static.NewLayer(metadata, configType))
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/blang/semver/v4"
 	olmv1 "github.com/operator-framework/api/pkg/operators/v1"
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -187,6 +188,28 @@ func (p *problems) checkPods(path string, deployment olm.StrategyDeploymentSpec)
 		}
 		if len(validation.IsDNS1123Label(container.Name)) > 0 {
 			p.add(at+".name", fmt.Sprintf("cannot be %q", container.Name), "use lower-case letters, digits and hyphens")
+		}
+		policies := []corev1.PullPolicy{"", corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}
+		if !slices.Contains(policies, container.ImagePullPolicy) {
+			p.add(at+".imagePullPolicy", fmt.Sprintf("cannot be %q", container.ImagePullPolicy),
+				fmt.Sprintf("choose one of %v", policies[1:]))
+		}
+		p.checkMounts(at, container, template.Spec.Volumes)
+	}
+}
+
+func (p *problems) checkMounts(path string, container corev1.Container, volumes []corev1.Volume) {
+	// OLM adds these for a certificate.
+	names := []string{"apiservice-cert", "webhook-cert"}
+	for _, volume := range volumes {
+		names = append(names, volume.Name)
+	}
+	for i, mount := range container.VolumeMounts {
+		// OLM takes away a mount that is where it puts that certificate.
+		isReplaced := mount.MountPath == "/tmp/k8s-webhook-server/serving-certs"
+		if !slices.Contains(names, mount.Name) && !isReplaced {
+			p.add(fmt.Sprintf("%s.volumeMounts[%d].name", path, i),
+				fmt.Sprintf("is %q, and the pod has no such volume", mount.Name), "add the volume, or delete the mount")
 		}
 	}
 }

@@ -118,6 +118,11 @@ func (p *Push) push(ctx context.Context, image Image, dryRun bool) (int64, error
 	if err != nil {
 		return 0, err
 	}
+	if !dryRun && !image.IsCatalog {
+		if err := p.keepPrevious(ctx, repository, image); err != nil {
+			return 0, err
+		}
+	}
 	job := pushJob{Push: p, source: image.Source, repository: repository, dryRun: dryRun}
 	for _, part := range p.missingOf(image) {
 		m, err := readManifest(ctx, image.Source, part.Descriptor, 0)
@@ -129,6 +134,20 @@ func (p *Push) push(ctx context.Context, image Image, dryRun bool) (int64, error
 		}
 	}
 	return job.sent.Load(), nil
+}
+
+// keepPrevious gives another tag to the image that one takes its own from. That may be what a cluster runs.
+func (p *Push) keepPrevious(ctx context.Context, repository name.Repository, image Image) error {
+	stored, isReplaced := p.previous.Load(image.Name.String())
+	if !isReplaced {
+		return nil
+	}
+	digest := stored.(v1.Hash)
+	previous, err := remote.Get(repository.Digest(digest.String()), p.client.Remote(ctx)...)
+	if err != nil {
+		return err
+	}
+	return p.pusher.Put(ctx, repository.Tag(DigestTag(digest)), previous)
 }
 
 // A pushJob is one image on its way.

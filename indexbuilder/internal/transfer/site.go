@@ -71,6 +71,7 @@ func (s Site) Mirrors(images []reference.Named) (mirrors registry.Mirrors, isFla
 func (s Site) checkDistinct(images []Image) error {
 	byName := map[string]Image{}
 	var clashes []string
+	fix := "add --by-registry, which puts each registry's name into the path"
 	for _, image := range images {
 		if image.tag() == "" {
 			continue
@@ -79,15 +80,14 @@ func (s Site) checkDistinct(images []Image) error {
 		if other, taken := byName[name]; taken && other.Descriptor.Digest != image.Descriptor.Digest {
 			clash := fmt.Sprintf("%s and %s differ, and would both be %s", other.Name, image.Name, name)
 			clashes = append(clashes, clash)
+			if s.ByRegistry || reference.Domain(other.Name) == reference.Domain(image.Name) {
+				fix = "allow more parts with --max-nested-paths"
+			}
 		}
 		byName[name] = image
 	}
 	if clashes == nil {
 		return nil
-	}
-	fix := "add --by-registry, which puts each registry's name into the path"
-	if s.ByRegistry {
-		fix = "allow more parts with --max-nested-paths"
 	}
 	return fmt.Errorf("%s\nNothing was pushed; %s", strings.Join(clashes, "\n"), fix)
 }

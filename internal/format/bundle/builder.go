@@ -126,7 +126,7 @@ func (b *builder) finish() (*Bundle, catalog.Findings) {
 	case !b.hasErrors():
 		b.useProperties()
 	}
-	inline.Properties = sortedAndDistinct(inline.Properties)
+	inline.Properties = SortedAndDistinct(inline.Properties)
 	hasVersion := b.setVersion()
 
 	entry := &b.bundle.Entry
@@ -217,7 +217,8 @@ func withoutOwnRequirements(properties []catalog.Property) []catalog.Property {
 	})
 }
 
-func sortedAndDistinct(properties []catalog.Property) []catalog.Property {
+// SortedAndDistinct puts properties in the order that a bundle has them in, without repeats.
+func SortedAndDistinct(properties []catalog.Property) []catalog.Property {
 	slices.SortFunc(properties, func(a, b catalog.Property) int {
 		return cmp.Or(cmp.Compare(a.Type, b.Type), bytes.Compare(a.Value, b.Value))
 	})

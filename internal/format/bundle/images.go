@@ -34,6 +34,14 @@ const (
 	tagOrDigestPattern = `(?::\w[\w.-]*(?:` + digestPattern + `)?|` + digestPattern + `)`
 )
 
+// ImageIn returns what looks like an image at the end of an argument or a variable, or nothing.
+func ImageIn(value string) string {
+	if match := imageLike.FindStringSubmatch(value); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // A Mention is a value that looks like an image, where Chandler cannot be sure that it is one.
 type Mention struct{ Image, Place string }
 
@@ -53,8 +61,8 @@ func Images(b *catalog.Bundle) (images []string, mentions []Mention, err error) 
 		for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
 			where := " of container " + container.Name + " in Deployment " + deployment.Name
 			mention := func(value, place string) {
-				if match := imageLike.FindStringSubmatch(value); match != nil {
-					mentions = append(mentions, Mention{Image: match[1], Place: place + where})
+				if image := ImageIn(value); image != "" {
+					mentions = append(mentions, Mention{Image: image, Place: place + where})
 				}
 			}
 

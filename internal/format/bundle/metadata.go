@@ -95,6 +95,17 @@ func (b *builder) readMetadataKey(key string, value *yamldoc.Document) {
 	}
 }
 
+// DeclaredProperties reads the dependencies and the properties of a document, as a bundle's metadata has them.
+func DeclaredProperties(d *yamldoc.Document) ([]catalog.Property, catalog.Findings) {
+	b := newBuilder(nil, "")
+	for _, key := range []string{"dependencies", "properties"} {
+		if list := d.At(key); list != nil {
+			b.readMetadataKey(key, list)
+		}
+	}
+	return b.bundle.Inline.Properties, b.findings
+}
+
 func (b *builder) readAnnotations(d *yamldoc.Document) {
 	packageName := strings.TrimSpace(d.Text(AnnotationPackage))
 	if packageName == "" {

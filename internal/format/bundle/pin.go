@@ -14,8 +14,9 @@ import (
 )
 
 // Pin returns the bundle with digests in place of some tags: as its image, among its related images and properties,
-// and in its ClusterServiceVersion. The manifests in an image cannot be changed, so for those it adds properties.
+// and in its ClusterServiceVersion. An image or a chart cannot be changed, so for those it adds properties.
 func Pin(original *catalog.Bundle, digests map[string]string) (*catalog.Bundle, error) {
+	isSealed := original.Image != "" || original.Chart() != nil
 	b := *original
 	b.Image = cmp.Or(digests[b.Image], b.Image)
 
@@ -32,7 +33,7 @@ func Pin(original *catalog.Bundle, digests map[string]string) (*catalog.Bundle, 
 		if pinned == "" {
 			continue
 		}
-		if original.Image != "" && related.Image != original.Image {
+		if isSealed && related.Image != original.Image {
 			// Stock OLM still asks for the tag, so a mirror needs it.
 			_, digest, _ := strings.Cut(pinned, "@")
 			pinned = related.Image + "@" + digest
@@ -43,7 +44,7 @@ func Pin(original *catalog.Bundle, digests map[string]string) (*catalog.Bundle, 
 		b.RelatedImages[i].Image = pinned
 	}
 
-	if original.Image != "" {
+	if isSealed {
 		return &b, nil
 	}
 	var err error

@@ -6,12 +6,14 @@ import (
 	"bytes"
 	"compress/gzip"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	helmchart "helm.sh/helm/v4/pkg/chart/v2"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
@@ -22,12 +24,24 @@ const MaxSize = 100 << 20
 
 // A Chart can be installed: it is no library, and it holds its dependencies.
 type Chart struct {
-	Name, Version string
-	// Metadata is Chart.yaml, as JSON.
-	Metadata []byte
+	Name    string `json:"name"`
+	Version string `json:"version"`
 	// Archive is the chart as a .tgz.
-	Archive []byte
+	Archive []byte `json:"archive"`
+	// Values are a catalog's, as JSON. They are laid over the chart's own, and under a user's.
+	Values json.RawMessage `json:"values,omitempty"`
+
+	// Defaults and Schema repeat values.yaml and values.schema.json, for those who only show them.
+	Defaults string `json:"defaults,omitempty"`
+	Schema   string `json:"schema,omitempty"`
+
+	// Metadata is Chart.yaml.
+	Metadata *helmchart.Metadata `json:"-"`
+	Readme   string              `json:"-"`
 }
+
+// ErrLibrary is in the error for a chart that has nothing to install.
+var ErrLibrary = errors.New("a library, which only other charts can use")
 
 // Read reads a chart's directory, or its .tgz.
 func Read(name string) (*Chart, error) {
@@ -54,23 +68,37 @@ func Read(name string) (*Chart, error) {
 func Parse(name string, archive []byte) (*Chart, error) {
 	loaded, err := loader.LoadArchive(bytes.NewReader(archive))
 	if err != nil {
-		return nil, fmt.Errorf("%s is no chart that Helm can load: %w", name, err)
+		return nil, fmt.Errorf("%s: it is no chart that Helm can load: %w", name, err)
 	}
 	if loaded.Metadata.Type == "library" {
-		return nil, fmt.Errorf("%s is a library, which only other charts can use", name)
+		return nil, fmt.Errorf("%s: it is %w", name, ErrLibrary)
 	}
 	for _, dependency := range loaded.Metadata.Dependencies {
 		isIt := func(sub *helmchart.Chart) bool { return sub.Name() == dependency.Name }
 		if !slices.ContainsFunc(loaded.Dependencies(), isIt) {
-			return nil, fmt.Errorf("%s lacks its dependency %s; run helm dependency build", name, dependency.Name)
+			return nil, fmt.Errorf("%s: it lacks its dependency %s; run helm dependency build", name, dependency.Name)
 		}
 	}
 
-	metadata, err := json.Marshal(loaded.Metadata)
-	if err != nil {
-		return nil, err
+	return &Chart{
+		Name:     loaded.Name(),
+		Version:  loaded.Metadata.Version,
+		Archive:  archive,
+		Defaults: textOf(loaded, "values.yaml"),
+		Schema:   textOf(loaded, "values.schema.json"),
+		Metadata: loaded.Metadata,
+		Readme:   textOf(loaded, "README.md"),
+	}, nil
+}
+
+// textOf returns one of a chart's own files, or nothing.
+func textOf(loaded *helmchart.Chart, name string) string {
+	for _, file := range loaded.Raw {
+		if strings.EqualFold(file.Name, name) {
+			return strings.ToValidUTF8(string(file.Data), "\uFFFD")
+		}
 	}
-	return &Chart{Name: loaded.Name(), Version: loaded.Metadata.Version, Metadata: metadata, Archive: archive}, nil
+	return ""
 }
 
 // pack gives the same bytes for the same files, whatever their times. It obeys .helmignore.

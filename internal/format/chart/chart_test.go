@@ -29,14 +29,15 @@ func expectError(t *testing.T, err error, want string) {
 }
 
 func TestImages(t *testing.T) {
-	const template = `kind: CronJob
+	const template = `apiVersion: batch/v1
+kind: CronJob
 metadata: {annotations: {helper: "helper:{{ .Capabilities.KubeVersion.Minor }}"}}
 spec: {jobTemplate: {spec: {template: {spec: {
   initContainers: [{image: "init:{{ .Values.tag }}"}], containers: [{image: "{{ .Release.Name }}"}, {}]}}}}}
 `
 	c := must.Get(chart.Read(writeChart(t, template, "")))
-	files := must.Get(c.Render(t.Context(), chart.Release{Name: "ours", KubeVersion: "1.34.3"}))
-	images := must.Get(chart.Images(files, []string{"{.metadata.annotations.helper}"}))
+	output := must.Get(c.Render(t.Context(), chart.Release{Name: "ours", KubeVersion: "1.34.3"}))
+	images := must.Get(output.Images("{.metadata.annotations.helper}"))
 	if got := fmt.Sprint(images); got != "[helper:34 init:v1 ours]" {
 		t.Errorf("got %s", got)
 	}
@@ -81,5 +82,30 @@ func TestTheSameFilesGiveTheSameArchive(t *testing.T) {
 	second := must.Get(chart.Read(writeChart(t, "kind: Pod", "")))
 	if !bytes.Equal(first.Archive, second.Archive) {
 		t.Error("the archives differ")
+	}
+}
+
+func TestASchemaReadsNothingOutsideItsChart(t *testing.T) {
+	outside := catalogtest.Files{"schema.json": `{"type": "null"}`}.Write(t, t.TempDir())
+	schema := fmt.Sprintf(`{"properties": {"tag": {"$ref": "file://%s/schema.json"}, "size": {"$ref": "#/$defs/size"}},
+  "$defs": {"size": {"maximum": 3}}}`, outside)
+	c := must.Get(chart.Read(catalogtest.Files{"values.schema.json": schema}.Write(t, writeChart(t, "", ""))))
+
+	output := must.Get(c.Render(t.Context(), chart.Release{Name: "web"}))
+	if len(output.Warnings) != 1 || !strings.Contains(output.Warnings[0], "schema.json, which is not read") {
+		t.Errorf("got the warnings %q", output.Warnings)
+	}
+	_, err := c.Render(t.Context(), chart.Release{Name: "web", Values: []byte(`{"size": 4}`)})
+	expectError(t, err, "at '/size': maximum")
+}
+
+func TestOnlyWhatVariesIsGenerated(t *testing.T) {
+	const template = `{apiVersion: v1, kind: Secret, stringData: {
+  keys: "{{ dict "b" 1 "a" 2 "c" 3 "d" 4 | keys }}", year: "{{ now | date "2006" }}", port: {{ randInt 1 1000000000 }},
+  ca: {{ (genCA "ca" 1).Cert | quote }}, plain: {{ .Values.tag }}}}`
+	c := must.Get(chart.Read(writeChart(t, template, "")))
+	output := must.Get(c.Render(t.Context(), chart.Release{Name: "web"}))
+	if len(output.Generated) != 3 || !bytes.Contains(output.Objects[0], []byte("[a b c d]")) {
+		t.Errorf("%q are generated in %s", output.Generated, output.Objects)
 	}
 }

@@ -1,44 +1,42 @@
 package chart
 
 import (
-	"bytes"
-	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
-	"maps"
 	"os"
-	"path"
 	"runtime/debug"
 	"runtime/metrics"
-	"slices"
-	"strings"
 	"time"
 
-	"helm.sh/helm/v4/pkg/chart/common"
-	valuesutil "helm.sh/helm/v4/pkg/chart/common/util"
-	"helm.sh/helm/v4/pkg/chart/v2/loader"
-	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
-	"helm.sh/helm/v4/pkg/engine"
+	kubejson "k8s.io/apimachinery/pkg/util/json"
 )
 
-// This file runs in the renderer's own process.
+// This file, and all that it calls, runs in the renderer's own process.
 
 func init() {
 	if os.Getenv(childVariable) == "" {
 		return
 	}
 	debug.SetMaxStack(maxStack)
-	// The collector then works harder, before the watch gives up.
-	debug.SetMemoryLimit(maxMemory / 2)
+	// The process is short-lived, so it collects garbage only as the limit comes near.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(maxMemory / 4)
 	go watchMemory()
 
-	var result reply
-	var err error
-	result.Files, err = renderRequest()
-	if err != nil {
-		result.Error = fmt.Sprintf("%.2000s", err)
+	r := &renderer{
+		fromParent: json.NewDecoder(os.Stdin),
+		toParent:   json.NewEncoder(os.Stdout),
+		answers:    map[Query]json.RawMessage{},
 	}
-	if err := json.NewEncoder(os.Stdout).Encode(result); err != nil {
+	var result message
+	var err error
+	result.Output, err = r.run()
+	if err != nil {
+		result.Fault = fmt.Sprintf("%.2000s", err)
+		result.IsPastLimit = errors.Is(err, errTooMuchOutput)
+	}
+	if err := r.toParent.Encode(result); err != nil {
 		os.Exit(1)
 	}
 	os.Exit(0)
@@ -56,61 +54,66 @@ func watchMemory() {
 	}
 }
 
-func renderRequest() ([]File, error) {
-	var r request
-	if err := json.NewDecoder(os.Stdin).Decode(&r); err != nil {
-		return nil, err
-	}
-	loaded, err := loader.LoadArchive(bytes.NewReader(r.Archive))
-	if err != nil {
-		return nil, err
-	}
-	if err := chartutil.ProcessDependencies(loaded, nil); err != nil {
-		return nil, err
-	}
-	capabilities, err := capabilitiesFor(r.Release)
-	if err != nil {
-		return nil, err
-	}
+// A renderer serves one request.
+type renderer struct {
+	request
+	fromParent *json.Decoder
+	toParent   *json.Encoder
 
-	// Helm's own check of a schema would follow its references to files and servers.
-	const skipSchema = true
-	options := common.ReleaseOptions{Name: r.Release.Name, Namespace: r.Release.Namespace, Revision: 1, IsInstall: true}
-	values, err := valuesutil.ToRenderValuesWithSchemaValidation(loaded, nil, options, capabilities, skipSchema)
-	if err != nil {
-		return nil, err
-	}
-	rendered, err := engine.Engine{}.RenderWithContext(context.Background(), loaded, values)
-	if err != nil {
-		return nil, err
-	}
-
-	var files []File
-	for _, crd := range loaded.CRDObjects() {
-		files = append(files, File{Name: crd.Filename, Text: string(crd.File.Data)})
-	}
-	size := 0
-	for _, name := range slices.Sorted(maps.Keys(rendered)) {
-		size += len(rendered[name])
-		if size > maxOutput {
-			return nil, fmt.Errorf("%s takes its output beyond the limit of %d MiB", name, maxOutput>>20)
-		}
-		if path.Base(name) != "NOTES.txt" && strings.TrimSpace(rendered[name]) != "" {
-			files = append(files, File{Name: name, Text: rendered[name]})
-		}
-	}
-	return files, nil
+	// answers keeps each lookup's, so that a second rendering sees the same cluster.
+	answers map[Query]json.RawMessage
+	lookups []Query
+	// varies is set once a template has called a function whose result does.
+	varies bool
+	// clockShift is added to the time that templates see.
+	clockShift time.Duration
 }
 
-func capabilitiesFor(release Release) (*common.Capabilities, error) {
-	capabilities := common.DefaultCapabilities.Copy()
-	if release.KubeVersion == "" {
-		return capabilities, nil
+func (r *renderer) run() (*Output, error) {
+	if err := r.fromParent.Decode(&r.request); err != nil {
+		return nil, err
 	}
-	version, err := common.ParseKubeVersion(release.KubeVersion)
+	output, err := r.render()
 	if err != nil {
 		return nil, err
 	}
-	capabilities.KubeVersion = *version
-	return capabilities, nil
+	output.Lookups = r.lookups
+	if !r.varies {
+		return output, nil
+	}
+
+	// What differs in a second rendering is generated. Its clock differs in every part of a date.
+	r.clockShift = 400*24*time.Hour + time.Hour + time.Minute + time.Second
+	second, err := r.render()
+	if err != nil {
+		return nil, err
+	}
+	output.markGenerated(second)
+	return output, nil
+}
+
+// lookup is the templates' function of that name.
+func (r *renderer) lookup(apiVersion, kind, namespace, name string) (map[string]any, error) {
+	query := Query{APIVersion: apiVersion, Kind: kind, Namespace: namespace, Name: name}
+	answer, isKnown := r.answers[query]
+	if !isKnown {
+		if err := r.toParent.Encode(message{Query: &query}); err != nil {
+			return nil, err
+		}
+		if err := r.fromParent.Decode(&answer); err != nil {
+			return nil, err
+		}
+		r.answers[query] = answer
+		r.lookups = append(r.lookups, query)
+	}
+
+	// This decoder keeps whole numbers whole, as Helm's client does.
+	var found map[string]any
+	if err := kubejson.Unmarshal(answer, &found); err != nil {
+		return nil, err
+	}
+	if found == nil {
+		return map[string]any{}, nil
+	}
+	return found, nil
 }

@@ -8,16 +8,34 @@ import (
 
 	"k8s.io/client-go/util/jsonpath"
 
-	"github.com/chandler-dev/chandler/internal/format/yamldoc"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 )
 
 // containerPaths find containers at any depth, so they cover pods, workloads and custom resources alike.
 var containerPaths = []string{"{..containers[*].image}", "{..initContainers[*].image}"}
 
-// Images returns, sorted, those of every container in some rendered files, and the values at some more JSON paths.
-func Images(files []File, morePaths []string) ([]string, error) {
+// Images returns, sorted, those of every container, and the values at some more JSON paths.
+func (o *Output) Images(morePaths ...string) ([]string, error) {
+	return o.textsAt(slices.Concat(containerPaths, morePaths))
+}
+
+// Mentions returns what looks like an image in the arguments and variables of containers, and is not among some.
+func (o *Output) Mentions(known []string) []string {
+	// These paths can be parsed.
+	values, _ := o.textsAt([]string{"{..containers[*].args[*]}", "{..containers[*].env[*].value}"})
+	var mentions []string
+	for _, value := range values {
+		if image := bundle.ImageIn(value); image != "" && !slices.Contains(known, image) {
+			mentions = append(mentions, image)
+		}
+	}
+	return mentions
+}
+
+// textsAt returns them sorted.
+func (o *Output) textsAt(pathTexts []string) ([]string, error) {
 	var paths []*jsonpath.JSONPath
-	for _, text := range slices.Concat(containerPaths, morePaths) {
+	for _, text := range pathTexts {
 		path := jsonpath.New(text).AllowMissingKeys(true)
 		if err := path.Parse(text); err != nil || !strings.HasPrefix(text, "{") {
 			return nil, fmt.Errorf("%q is no JSON path; write it as {.spec.image}", text)
@@ -25,27 +43,21 @@ func Images(files []File, morePaths []string) ([]string, error) {
 		paths = append(paths, path)
 	}
 
-	var images []string
-	for _, file := range files {
-		documents, err := yamldoc.Parse(file.Name, []byte(file.Text))
-		if err != nil {
-			return nil, err
-		}
-		for _, d := range yamldoc.Objects(documents) {
-			// A schema may describe containers, and runs none.
-			if d.Text("kind") != "CustomResourceDefinition" {
-				images = append(images, textsAt(d, paths)...)
-			}
+	var texts []string
+	for _, data := range o.Objects {
+		// A schema may describe containers, and runs none.
+		if KindOf(data) != kindCRD {
+			texts = append(texts, textsIn(data, paths)...)
 		}
 	}
-	slices.Sort(images)
-	return slices.Compact(images), nil
+	slices.Sort(texts)
+	return slices.Compact(texts), nil
 }
 
-func textsAt(d *yamldoc.Document, paths []*jsonpath.JSONPath) []string {
+func textsIn(data json.RawMessage, paths []*jsonpath.JSONPath) []string {
 	// The object may be of any kind, and has been parsed already.
 	var object any
-	_ = json.Unmarshal(d.JSON, &object)
+	_ = json.Unmarshal(data, &object)
 
 	var texts []string
 	for _, path := range paths {

@@ -37,13 +37,14 @@ type csvImage struct {
 }
 
 // NeedsStandIn reports whether a bundle is served with a ClusterServiceVersion made
-// from its metadata. A runtime class or a scheduler gets none, so that stock
+// from its metadata. A chart, a runtime class or a scheduler gets none, so that stock
 // OLM hides what it could not install.
 func NeedsStandIn(b *catalog.Bundle) bool {
 	if _, inline := b.CSV(); inline || b.Metadata == nil {
 		return false
 	}
-	return !hasProperty(b, catalog.TypeRuntimeClass) && !hasProperty(b, catalog.TypeScheduler)
+	isOurs := hasProperty(b, catalog.TypeRuntimeClass) || hasProperty(b, catalog.TypeScheduler)
+	return !isOurs && !hasProperty(b, catalog.TypeChart)
 }
 
 // StandIn returns a ClusterServiceVersion for a bundle of which [NeedsStandIn] is true. It lacks the icon, which

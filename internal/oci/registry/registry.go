@@ -166,6 +166,13 @@ func (c *Client) Get(ctx context.Context, reference string) (*remote.Descriptor,
 	return descriptor, nil
 }
 
+// Tags lists those of a repository.
+func (c *Client) Tags(ctx context.Context, repository string) ([]string, error) {
+	return atFirstLocation(c, repository, func(ref name.Reference) ([]string, error) {
+		return remote.List(ref.Context(), c.Remote(ctx)...)
+	})
+}
+
 // Image returns an image for its files. Of several platforms it takes any that runs Linux.
 func (c *Client) Image(ctx context.Context, reference string) (v1.Image, error) {
 	descriptor, err := c.Get(ctx, reference)

@@ -116,7 +116,7 @@ func Planned(preview reconciler.Preview) []string {
 	for _, p := range preview.Plans {
 		for _, step := range p.Steps {
 			// A CRD that is migrated has a second step, for its new definition.
-			if step.Action != "unchanged" && step.Action != "migrate" {
+			if step.Action != "unchanged" && step.Action != "migrate" && step.Action != "run" {
 				changes = append(changes, string(step.Action)+" "+step.String())
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 )
 
 // A Subscription keeps a package installed and up to date.
@@ -40,6 +41,8 @@ type SubscriptionSpec struct {
 	Patches *[]Patch `json:"patches,omitempty"`
 	// Ignore names fields that are written once, and then left to whoever edits them.
 	Ignore *[]Ignore `json:"ignore,omitempty"`
+	// Chart is for a package that is a Helm chart.
+	Chart *Chart `json:"chart,omitempty"`
 	// Upgrade says when upgrades may start.
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
 	// Paused stops all change and repair.
@@ -77,6 +80,25 @@ type Config struct {
 	SchedulerName     string                        `json:"schedulerName,omitempty"`
 	PriorityClassName string                        `json:"priorityClassName,omitempty"`
 	ImagePullSecrets  []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+}
+
+// Chart has the settings of a Helm chart.
+type Chart struct {
+	// ReleaseName is the package's name by default. It cannot change once the chart is installed.
+	ReleaseName string `json:"releaseName,omitempty"`
+	// Values are laid over the chart's own, and those of ValuesFrom.
+	Values *runtime.RawExtension `json:"values,omitempty"`
+	// ValuesFrom are each laid over the one before.
+	ValuesFrom []ValuesSource `json:"valuesFrom,omitempty"`
+}
+
+// A ValuesSource is a file of values, in the Subscription's namespace.
+type ValuesSource struct {
+	// Kind is Secret or ConfigMap.
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Key is values.yaml by default.
+	Key string `json:"key,omitempty"`
 }
 
 // A Target selects some of a package's objects. An empty field matches any.
@@ -142,6 +164,8 @@ type SubscriptionStatus struct {
 	// Revision is the one in force, and HealthyRevision the last that was seen ready.
 	Revision        int64 `json:"revision,omitempty"`
 	HealthyRevision int64 `json:"healthyRevision,omitempty"`
+	// Notes are those of a Helm chart, without the values of its Secrets.
+	Notes string `json:"notes,omitempty"`
 	// Rollbacks is set once it has been rolled back, so that this still holds if the revisions are lost.
 	Rollbacks   Rollbacks          `json:"rollbacks,omitzero"`
 	Conditions  []metav1.Condition `json:"conditions,omitempty"`

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -23,6 +24,9 @@ const sharedLocks = 256
 
 // An Applier follows the same rules of ownership as the planner that it is made from. It is safe for concurrent use.
 type Applier struct {
+	// HookTimeout is how long each of a chart's hooks may run. Zero means for ever.
+	HookTimeout time.Duration
+
 	planner    plan.Planner
 	cluster    *kube.Connection
 	shared     keymutex.KeyMutex
@@ -95,6 +99,18 @@ func (a *Applier) Apply(ctx context.Context, job Job) error {
 		return nil
 	}
 	return a.prune(ctx, actor, r, webhooks)
+}
+
+// ApplyCRDs applies only those of a revision.
+func (a *Applier) ApplyCRDs(ctx context.Context, job Job) error {
+	actor, err := a.Actor(job.Revision)
+	if err != nil {
+		return err
+	}
+	if err := a.migrateCRDs(ctx, actor, job); err != nil {
+		return err
+	}
+	return a.applyCRDs(ctx, actor, job)
 }
 
 func splitDisplaced(displaced []kube.Ref) (others, webhooks []kube.Ref) {

@@ -48,6 +48,8 @@ func (a *Applier) applyObject(
 		w.firstReset = plan.ResetToAdopt(before, desired)
 	}
 
+	w.leavesHelm = isAdopted && r.Chart.Imported
+
 	if ignored, ok := r.IgnoredIn(ref); ok {
 		if job.Repair {
 			ignored.New = nil
@@ -82,6 +84,8 @@ type writer struct {
 	former []string
 	// firstReset is written before anything is tried.
 	firstReset plan.Reset
+	// leavesHelm takes away the marks by which Helm knows its own.
+	leavesHelm bool
 	// ignored is nil if the object has no such fields.
 	ignored *install.Ignored
 }
@@ -107,9 +111,26 @@ func (w writer) write(ctx context.Context) (*unstructured.Unstructured, error) {
 		if err := reattach(ctx, w.actor, applied); err != nil {
 			return err
 		}
+		if w.leavesHelm {
+			if err := dropHelmAnnotations(ctx, w.actor, applied); err != nil {
+				return err
+			}
+		}
 		return takeOverFields(ctx, w.actor, applied, w.manager, w.former)
 	})
 	return applied, err
+}
+
+func dropHelmAnnotations(ctx context.Context, actor client.Client, applied *unstructured.Unstructured) error {
+	annotations := applied.GetAnnotations()
+	if annotations[kube.HelmReleaseAnnotation] == "" {
+		return nil
+	}
+	patch := client.MergeFromWithOptions(applied.DeepCopy(), client.MergeFromWithOptimisticLock{})
+	delete(annotations, kube.HelmReleaseAnnotation)
+	delete(annotations, kube.HelmNamespaceAnnotation)
+	applied.SetAnnotations(annotations)
+	return actor.Patch(ctx, applied, patch)
 }
 
 // keepingIgnored returns a writer of the ignored fields as they are now.

@@ -53,7 +53,7 @@ func (a *Applier) release(ctx context.Context, actor client.Client, owner instal
 	if err != nil {
 		return err
 	}
-	if live == nil || live.DeletionTimestamp != nil || !a.planner.MayRemove(owner, live) {
+	if live == nil || live.DeletionTimestamp != nil || !a.planner.MayRemove(owner, live) || plan.IsKept(live) {
 		return nil
 	}
 	sharers := a.planner.Sharers(owner, ref)
@@ -97,7 +97,11 @@ func (a *Applier) awaitGone(ctx context.Context, ref kube.Ref) error {
 }
 
 // Uninstall carries out the plan of an uninstall, and then forgets the owner.
+// While a hook runs it returns an [install.WaitingError], and is to be called again.
 func (a *Applier) Uninstall(ctx context.Context, actor client.Client, r *revision.Revision, p plan.Plan) error {
+	if err := a.runPlannedHooks(ctx, r, p, install.OnDelete.Before()); err != nil {
+		return err
+	}
 	var deleted []kube.Ref
 	for _, step := range p.Steps {
 		if err := a.uninstallObject(ctx, actor, r, step); err != nil {
@@ -106,6 +110,12 @@ func (a *Applier) Uninstall(ctx context.Context, actor client.Client, r *revisio
 		if step.Action == plan.Delete {
 			deleted = append(deleted, step.Ref)
 		}
+	}
+	if err := a.runPlannedHooks(ctx, r, p, install.OnDelete.After()); err != nil {
+		return err
+	}
+	if err := a.sweepHooks(ctx, actor, r); err != nil {
+		return err
 	}
 	if err := a.planner.Store.Forget(ctx, r.Owner); err != nil {
 		return err
@@ -122,11 +132,28 @@ func (a *Applier) Uninstall(ctx context.Context, actor client.Client, r *revisio
 	return a.Discard(ctx, actor, r.Owner, remade)
 }
 
+func (a *Applier) runPlannedHooks(ctx context.Context, r *revision.Revision, p plan.Plan, phase install.Phase) error {
+	if !slices.ContainsFunc(p.Steps, func(step plan.Step) bool { return step.Action == plan.Run }) {
+		return nil
+	}
+	return a.RunHooks(ctx, r, phase, 0)
+}
+
+func (a *Applier) sweepHooks(ctx context.Context, actor client.Client, r *revision.Revision) error {
+	var left []kube.Ref
+	for _, hook := range r.Chart.Hooks {
+		if plan.IsSwept(hook) {
+			left = append(left, hook.Ref)
+		}
+	}
+	return a.Discard(ctx, actor, r.Owner, left)
+}
+
 func (a *Applier) uninstallObject(
 	ctx context.Context, actor client.Client, r *revision.Revision, step plan.Step,
 ) error {
 	switch {
-	case step.Action == plan.Unchanged:
+	case step.Action == plan.Unchanged || step.Action == plan.Run:
 		return nil
 	case step.Kind == kube.CRD && step.Action == plan.Update:
 		patch := client.RawPatch(types.MergePatchType, []byte(stopConverting))

@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,7 +29,8 @@ import (
 // A Planner is safe for concurrent use.
 type Planner struct {
 	plan.Planner
-	Site install.Site
+	Site      install.Site
+	Templates *Templates
 
 	// appliedFirst are the objects of the dependencies that are approved together with the change being prepared.
 	appliedFirst []*unstructured.Unstructured
@@ -75,6 +77,7 @@ func copyOf(source, previous *revision.Revision, reason string) *revision.Revisi
 	next.FormerCA = source.FormerCA
 	next.Skipped = source.Skipped
 	next.Notes = source.Notes
+	next.Chart = source.Chart
 	return next
 }
 
@@ -82,27 +85,51 @@ func copyOf(source, previous *revision.Revision, reason string) *revision.Revisi
 func (p Planner) renderAndPlan(ctx context.Context, input plan.Input, b *catalog.Bundle) (*Prepared, error) {
 	next := input.Next
 	next.Bundle = revision.BundleOf(b)
-	if input.Adopt {
+	b, lookups, err := p.withOutput(ctx, input, b)
+	if err != nil {
+		return preparedIfBlocked(input, err)
+	}
+	// Nothing is added to a chart's pods, so adoption leaves them as they are anyway.
+	if input.Adopt && b.Chart() == nil {
 		if err := p.keepAdoptedPods(ctx, input, b); err != nil {
 			return nil, err
 		}
 	}
 
 	rendered, err := p.render(renderInput(next, b))
-	if blocked, ok := errors.AsType[*install.BlockedError](err); ok {
-		prepared := &Prepared{Plan: plan.Heading(next, input.Previous), Revision: next}
-		prepared.Blockers = blocked.Reasons
-		return prepared, nil
+	if err == nil {
+		err = checkServed(b, rendered.Skipped)
 	}
 	if err != nil {
-		return nil, err
+		return preparedIfBlocked(input, err)
 	}
 	next.Notes = rendered.Notes
 	next.Skipped = rendered.Skipped
 	next.Patched = rendered.Patched
 	next.Ignored = rendered.Ignored
+	next.Chart.Notes = rendered.Chart.Notes
+	next.Chart.Hooks = rendered.Chart.Hooks
+	next.Chart.HookObjects = revision.Rendered{}
 	input.Objects = rendered.Objects
-	return p.prepare(ctx, input, b.Manifests)
+	input.Hooks = rendered.Chart.HookObjects
+	input.Generated = rendered.Chart.Generated
+
+	prepared, err := p.prepare(ctx, input, b.Manifests)
+	if err != nil {
+		return nil, err
+	}
+	prepared.Notes = slices.Concat(prepared.Notes, lookupNote(lookups))
+	return prepared, nil
+}
+
+// preparedIfBlocked makes a plan of nothing but blockers of an [install.BlockedError]. It returns any other error.
+func preparedIfBlocked(input plan.Input, err error) (*Prepared, error) {
+	if _, isBlocked := errors.AsType[*install.BlockedError](err); !isBlocked {
+		return nil, err
+	}
+	prepared := &Prepared{Plan: plan.Heading(input.Next, input.Previous), Revision: input.Next}
+	prepared.Blockers = strings.Split(err.Error(), "\n")
+	return prepared, nil
 }
 
 // prepare plans objects that are rendered already.
@@ -117,7 +144,7 @@ func (p Planner) prepare(ctx context.Context, input plan.Input, manifests []cata
 	return &Prepared{
 		Plan:     made,
 		Revision: input.Next,
-		Content:  revision.Content{Manifests: manifests, Objects: input.Objects},
+		Content:  revision.Content{Manifests: manifests, Objects: input.Objects, Hooks: input.Hooks},
 	}, nil
 }
 

@@ -130,6 +130,9 @@ func (p Planner) newBundle(
 	next.Settings = p.settings(change.Basis, cluster, b, watchesAllNamespaces(change, b))
 	next.Avoid = slices.DeleteFunc(slices.Clone(next.Avoid), func(name string) bool { return name == b.Name })
 	next.Intermediate = len(choice.Path) > 1
+	if b.Chart() != nil {
+		startRelease(next, previous)
+	}
 
 	prepared, err := p.renderAndPlan(ctx, plan.Input{Next: next, Previous: previous, Adopt: change.Request.Adopt}, b)
 	if err != nil {

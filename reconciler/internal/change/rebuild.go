@@ -59,6 +59,11 @@ func (p Planner) RebuildRecord(
 		next.Templates = previous.Templates
 	}
 	next.Rollbacks = lostRollbacks(request, previous, b)
+	if b.Chart() != nil {
+		// Its hooks have run.
+		startRelease(next, previous)
+		next.Begin("")
+	}
 	// It may have been a hop on the way, which still has to have its chance.
 	next.Intermediate = request.Reported.Healthy != request.Reported.Applied
 

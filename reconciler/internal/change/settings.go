@@ -22,9 +22,15 @@ func (p Planner) settings(
 			Config:        basis.Request.Config,
 			Patches:       basis.Request.Patches,
 			Ignore:        basis.Request.Ignore,
+			Chart:         basis.Request.Chart,
 			Proxy:         p.Site.Proxy,
 			Mirrors:       p.Site.Mirrors,
 		},
+	}
+	if b.Chart() != nil {
+		// A chart says for itself what its pods are told, and which scheduler it runs.
+		settings.Proxy = nil
+		return settings
 	}
 	if basis.Scope.Group == "" && !allNamespaces {
 		settings.Targets = []string{basis.Request.Owner.Namespace}

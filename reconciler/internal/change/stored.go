@@ -50,6 +50,10 @@ func (p Planner) planStored(ctx context.Context, input plan.Input, source *revis
 		return nil, err
 	}
 	input.Objects = objects
+	input.Hooks, err = p.Store.HookObjects(ctx, source)
+	if err != nil {
+		return nil, err
+	}
 	input.Next.ManifestChunks = source.ManifestChunks
 	return p.prepare(ctx, input, nil)
 }
@@ -77,6 +81,9 @@ func (p Planner) Rollback(
 	// Who may act, and what happens on deletion, are never rolled back.
 	next.Settings.ServiceAccount = p.AccountOf(from)
 	next.Settings.DeletionPolicy = from.Settings.DeletionPolicy
+
+	next.Chart.Release = from.Chart.Release
+	next.Begin(install.OnRollback)
 
 	input := plan.Input{Next: next, Previous: from}
 	planReturn := p.planStored

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/chandler-dev/chandler/internal/format/chart"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
@@ -21,12 +22,21 @@ func (p Planner) Update(ctx context.Context, decision *install.Decision, r *revi
 		return nil, nil
 	}
 	settings := p.settings(decision.Basis, decision.Cluster, r.Light(), r.WatchesAllNamespaces())
-	reason := whySettingsChanged(r.Settings, settings)
-	servesMore := slices.ContainsFunc(decision.Cluster.NewKinds, p.serves)
-	if reason == "" && servesMore {
-		reason = "the cluster now serves a kind that was skipped"
+	hasNewValues, err := p.haveValuesChanged(ctx, r, settings)
+	if err != nil {
+		return preparedIfBlocked(plan.Input{Next: copyOf(r, r, "its values cannot be read"), Previous: r}, err)
 	}
-	if reason == "" {
+	servesMore := slices.ContainsFunc(decision.Cluster.NewKinds, p.serves)
+	reason := whySettingsChanged(r.Settings, settings)
+	switch {
+	case reason != "":
+	case hasNewValues:
+		reason = "its values changed"
+	case r.Chart.HasFailedBefore(request.Generation):
+		reason = "its hooks are tried again"
+	case servesMore:
+		reason = "the cluster now serves a kind that was skipped"
+	default:
 		return nil, nil
 	}
 
@@ -43,9 +53,14 @@ func (p Planner) Update(ctx context.Context, decision *install.Decision, r *revi
 	if err != nil {
 		return nil, err
 	}
+	next.Begin(r.Chart.Unfinished())
+	if hasNewValues {
+		startRelease(next, r)
+		b = chart.WithoutOutput(b)
+	}
 	input := plan.Input{Next: next, Previous: r, Adopt: request.Adopt}
 	var prepared *Prepared
-	if rendersDifferently || servesMore {
+	if rendersDifferently || servesMore || hasNewValues {
 		prepared, err = p.renderAndPlan(ctx, input, b)
 	} else {
 		prepared, err = p.planStored(ctx, input, r)
@@ -76,6 +91,8 @@ func whySettingsChanged(before, after revision.Settings) string {
 		return ""
 	case kube.Hash(before.Config) != kube.Hash(after.Config):
 		return "spec.config changed"
+	case kube.Hash(before.Chart) != kube.Hash(after.Chart):
+		return "spec.chart changed"
 	case !slices.Equal(before.Patches, after.Patches):
 		return "spec.patches changed"
 	case !equality.Semantic.DeepEqual(before.Ignore, after.Ignore):

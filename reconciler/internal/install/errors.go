@@ -10,8 +10,8 @@ import (
 
 // The type of a step's error picks the retry:
 //
-//   - A [BlockedError] or a [DamagedError] needs a person. Nothing tells the controller when
-//     they have acted, so the step is tried again at long intervals.
+//   - A [BlockedError], a [DamagedError] or a [HookError] needs a person. Nothing tells the controller
+//     when they have acted, so the step is tried again at long intervals.
 //   - A [WaitingError], an [ApprovalError], a [WindowError] or a [FetchError] waits for the event that ends it.
 //   - Any other error may pass by itself, and is retried with a backoff.
 
@@ -30,6 +30,20 @@ type DamagedError struct {
 }
 
 func (e *DamagedError) Error() string { return e.Fault + "; " + e.Remedy }
+
+// A HookError says that one of a chart's hooks has failed. It is not run again unasked.
+type HookError struct {
+	Phase  Phase
+	Reason string
+}
+
+func (e *HookError) Error() string {
+	remedy := "to try again, make any change to the spec, or else run chandler rollback"
+	if e.Phase == OnDelete.Before() || e.Phase == OnDelete.After() {
+		remedy = "run chandler uninstall again, with --no-hooks to go on without it"
+	}
+	return fmt.Sprintf("the %s hook %s; %s", e.Phase, e.Reason, remedy)
+}
 
 // A WaitingError says what has to happen first.
 type WaitingError struct {

@@ -77,6 +77,7 @@ type Request struct {
 	Patches        []Patch
 	Ignore         []Ignore
 	Upgrade        UpgradePolicy
+	Chart          *Chart
 
 	// Manual asks for approval of each change of bundle.
 	Manual bool

@@ -46,6 +46,7 @@ type Settings struct {
 	Config        *Config  `json:"config,omitempty"`
 	Patches       []Patch  `json:"patches,omitempty"`
 	Ignore        []Ignore `json:"ignore,omitempty"`
+	Chart         *Chart   `json:"chart,omitempty"`
 	// Proxy is passed to operators, unless Config names any of its variables.
 	Proxy   []corev1.EnvVar  `json:"proxy,omitempty"`
 	Mirrors registry.Mirrors `json:"mirrors,omitempty"`

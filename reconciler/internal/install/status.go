@@ -72,6 +72,9 @@ type Status struct {
 	Version   string
 	Rollbacks Rollbacks
 
+	// Notes are those of a chart, for the last revision that was applied.
+	Notes string
+
 	// Revision is the one in force. It is nil if there is none, or its record is damaged.
 	Revision *RevisionStatus
 	// Approvals lists the records of approval that the kept revisions were made under.

@@ -34,6 +34,10 @@ func (p *pass) converge(ctx context.Context) error {
 	if p.state.rollout.since.IsZero() {
 		p.state.rollout.since = time.Now()
 	}
+	if err := p.runHooksBefore(ctx); err != nil {
+		p.noteApplyFailure(err)
+		return err
+	}
 	err := p.applyDrifted(ctx)
 	if unserved, ok := errors.AsType[*apply.UnservedError](err); ok {
 		return p.skipKinds(ctx, unserved.Kinds)
@@ -50,6 +54,9 @@ func (p *pass) converge(ctx context.Context) error {
 			s.Failed = 0
 			s.reported.Failed = 0
 		})
+	}
+	if err := p.runHooks(ctx, p.revision.Chart.Event.After()); err != nil {
+		return err
 	}
 	if err := p.checkHealth(ctx); err != nil {
 		return err
@@ -86,7 +93,7 @@ func (p *pass) observePaused(ctx context.Context) error {
 	if applied != nil && applied.HasObjects() && applied.Rendered.Digest == p.revision.Rendered.Digest {
 		p.ledger.update(p.owner, func(s *standing) { s.Applied = p.revision.Number })
 	}
-	if !p.isApplied() {
+	if !p.isApplied() || p.revision.Chart.Unfinished() != "" {
 		reason := fmt.Sprintf("it is paused, and revision %d has not been applied; unset spec.paused",
 			p.revision.Number)
 		return &install.WaitingError{Reason: reason}

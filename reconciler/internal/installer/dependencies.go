@@ -8,7 +8,7 @@ import (
 )
 
 // awaitDependencies keeps a new revision back until those that it needs are in place. An
-// operator has only to be applied, since its APIs then exist. A scheduler has to be running.
+// operator has only to be applied, since its APIs then exist. A scheduler or a chart has to be running.
 func (p *pass) awaitDependencies() error {
 	if p.isApplied() {
 		return nil
@@ -28,12 +28,17 @@ func (p *pass) awaitDependencies() error {
 		if !p.ledger.await(p.owner, dependency.Owner, func(s standing) bool { return s.Applied >= number }) {
 			return &install.WaitingError{Reason: fmt.Sprintf("its dependency %s is not yet installed", provider.Owner)}
 		}
-		isScheduler := len(provider.Light().ProvidedSchedulers()) > 0
-		if !isScheduler || p.isBare() {
+		role := "dependency"
+		if len(provider.Light().ProvidedSchedulers()) > 0 {
+			role = "scheduler"
+		} else if provider.Light().Chart() == nil {
+			continue
+		}
+		if p.isBare() {
 			continue
 		}
 		if !p.ledger.await(p.owner, dependency.Owner, func(s standing) bool { return s.Healthy >= number }) {
-			return &install.WaitingError{Reason: fmt.Sprintf("its scheduler %s is not ready", dependency.Owner)}
+			return &install.WaitingError{Reason: fmt.Sprintf("its %s %s is not ready", role, dependency.Owner)}
 		}
 	}
 	return nil

@@ -86,12 +86,14 @@ type Installer struct {
 
 // New returns an installer that serves a queue. Adding an owner to that wakes its install.
 func New(queue *kube.Queue[install.Owner], options Options) *Installer {
+	applier := apply.New(options.Planner.Planner)
+	applier.HookTimeout = options.HealthTimeout
 	return &Installer{
 		Options: options,
 		queue:   queue,
 		cluster: options.Planner.Cluster,
 		store:   options.Planner.Store,
-		applier: apply.New(options.Planner.Planner),
+		applier: applier,
 		ledger:  newLedger(queue.Add),
 		states:  map[install.Owner]*state{},
 	}

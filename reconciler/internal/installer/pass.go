@@ -33,6 +33,8 @@ type pass struct {
 
 	// fetches is set if the pass has asked the pool for anything.
 	fetches bool
+	// awaitsHook is set while one of a chart's runs. Another revision would begin its own beside that.
+	awaitsHook bool
 	// recorded is set if it has stored a revision. The store then wakes the install for another pass.
 	recorded bool
 	// superseded is set if the decision has turned out to be out of date.
@@ -85,6 +87,9 @@ func (p *pass) serve(ctx context.Context) error {
 	if result.errRecord == nil && p.mayChange() {
 		result.errChange = p.change(ctx)
 	}
+	if len(p.request.Chart.Sources()) > 0 {
+		p.retry.after(recheckValues)
+	}
 	p.retry.note(result.errRecord)
 	p.retry.note(result.errApply)
 	p.retry.note(result.errChange)
@@ -104,7 +109,9 @@ func (p *pass) serve(ctx context.Context) error {
 }
 
 // mayChange reports whether the pass goes on to the next revision. It does not while the one in force is being rebuilt.
-func (p *pass) mayChange() bool { return p.decision != nil && !p.recorded && !p.fetches }
+func (p *pass) mayChange() bool {
+	return p.decision != nil && !p.recorded && !p.fetches && !p.awaitsHook
+}
 
 // wantsNoBundle reports whether the pool may drop what it holds for the install.
 // A pass that waits for its decision cannot tell, and the bundle would be pulled again.

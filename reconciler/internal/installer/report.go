@@ -70,6 +70,7 @@ func (p *pass) status(ctx context.Context, result outcome) install.Status {
 		status.Installed = applied.Bundle.Name
 		status.Version = applied.Bundle.Version
 		status.Rollbacks = applied.Rollbacks
+		status.Notes = applied.Chart.Notes
 	}
 	if p.revision == nil || result.errRecord != nil {
 		return status

@@ -71,7 +71,7 @@ func is[E error](err error) bool {
 }
 
 func needsPerson(err error) bool {
-	return is[*install.BlockedError](err) || is[*install.DamagedError](err)
+	return is[*install.BlockedError](err) || is[*install.DamagedError](err) || is[*install.HookError](err)
 }
 
 func waitsForEvent(err error) bool {

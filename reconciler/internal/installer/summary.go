@@ -77,7 +77,8 @@ func nextUpgrade(status install.Status) time.Time {
 // isLasting reports whether applying was refused, or has failed for as long as the revision had to become ready.
 func isLasting(errApply error, r *install.RevisionStatus) bool {
 	isOverdue := r != nil && r.Failed && unexpected(errApply) != nil
-	return isOverdue || plan.IsRefusal(errApply) || is[*install.BlockedError](errApply)
+	isStopped := is[*install.BlockedError](errApply) || is[*install.HookError](errApply)
+	return isOverdue || isStopped || plan.IsRefusal(errApply)
 }
 
 // obstacle gives the first thing that keeps an install from its revision or from the next, if anything does.
@@ -102,6 +103,9 @@ func obstacle(status install.Status, r *revision.Revision, o outcome) (install.R
 	}
 	if err := find[*install.BlockedError](o); err != nil {
 		return install.Blocked, err.Error()
+	}
+	if err := find[*install.HookError](o); err != nil {
+		return install.Failed, err.Error()
 	}
 	if err := unexpected(o.errRecord, o.errApply, o.errChange); err != nil {
 		return install.ApplyFailed, err.Error()

@@ -32,7 +32,8 @@ func (p *pass) followNamespace(ctx context.Context) error {
 			return nil
 		}
 	}
-	removal, err := p.Planner.Uninstall(ctx, p.revision, plan.Removal{})
+	// No hook can be created in such a namespace.
+	removal, err := p.Planner.Uninstall(ctx, p.revision, plan.Removal{NoHooks: true})
 	if err != nil {
 		return err
 	}
@@ -123,7 +124,7 @@ func (p *pass) applyDeletionPolicy(ctx context.Context) error {
 		return err
 	}
 	err = p.uninstall(ctx, actor, p.revision, removal)
-	if apierrors.IsForbidden(err) {
+	if apierrors.IsForbidden(err) || needsPerson(err) {
 		p.announceRefusal(err)
 	}
 	return err

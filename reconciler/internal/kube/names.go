@@ -32,6 +32,8 @@ const (
 	NamespaceLabel = "chandler.dev/namespace"
 	// CatalogLabel is on the pods that serve catalogs.
 	CatalogLabel = "chandler.dev/catalog"
+	// ChartLabel is on each object that comes from a Helm chart, but for its CRDs.
+	ChartLabel = "chandler.dev/from-chart"
 	// CRDSourceAnnotation holds the package and version that a CRD came from.
 	CRDSourceAnnotation = "chandler.dev/source"
 	// PatchedInAnnotation holds the namespace of the install that has patched a CRD.
@@ -51,6 +53,13 @@ const (
 const (
 	TargetsAnnotation    = "olm.targetNamespaces"
 	PropertiesAnnotation = "operatorframework.io/properties"
+)
+
+// The annotations with which Helm marks a hook, and the objects of a release.
+const (
+	HookAnnotation          = "helm.sh/hook"
+	HelmReleaseAnnotation   = "meta.helm.sh/release-name"
+	HelmNamespaceAnnotation = "meta.helm.sh/release-namespace"
 )
 
 // OLMCAAnnotation is on the pods and Secrets that have one of OLM's certificates.

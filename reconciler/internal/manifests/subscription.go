@@ -21,7 +21,7 @@ func subscription() *apiextensionsv1.CustomResourceDefinition {
 	})
 
 	addFields(root, []string{"spec"}, customisationFields())
-	addFields(root, []string{"spec"}, fields{"upgrade": upgradeField()})
+	addFields(root, []string{"spec"}, fields{"upgrade": upgradeField(), "chart": chartField()})
 	addFields(root, []string{"status"}, newerVersionFields())
 
 	const installedFirst = "It is installed first if the cluster lacks it."
@@ -43,6 +43,7 @@ func subscription() *apiextensionsv1.CustomResourceDefinition {
 		"observedGeneration": observedGeneration,
 		"rollbacks":          rollbacks,
 		"installedPackage":   stringField("The package that this status is about."),
+		"notes":              stringField("Those of a Helm chart."),
 		"upgradePath":        listField("The bundles still to come, in order.", stringField("")),
 		"revision":           countField("int64", "The revision in force."),
 		"healthyRevision":    countField("int64", "The last revision that was seen ready."),
@@ -78,6 +79,21 @@ func customisationFields() fields {
 		"patches": listField("Changes to the package's objects, as in Kustomize. They apply in order.", patch),
 		"ignore":  listField("Fields that are written once, and then left to whoever edits them.", ignore),
 	}
+}
+
+func chartField() schema {
+	values := objectField("Laid over the chart's own values, and those of valuesFrom.", nil)
+	values.XPreserveUnknownFields = new(true)
+	source := objectField("", fields{
+		"kind": stringField("", "Secret", "ConfigMap"),
+		"name": stringField("It is in the Subscription's namespace."),
+		"key":  stringField("The default is values.yaml."),
+	}, "kind", "name")
+	return objectField("For a package that is a Helm chart.", fields{
+		"releaseName": stringField("The default is the package's name. It cannot change once installed."),
+		"values":      values,
+		"valuesFrom":  listField("Files of values, each laid over the one before.", source),
+	})
 }
 
 func upgradeField() schema {

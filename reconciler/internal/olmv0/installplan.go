@@ -190,7 +190,9 @@ func installPlanStatus(installPlan *olm.InstallPlan, phase olm.InstallPlanPhase)
 		if i < len(bundles) {
 			resolving = bundles[i]
 		}
-		leavesNoObject := func(s plan.Step) bool { return s.Action == plan.Delete || s.Action == plan.Migrate }
+		leavesNoObject := func(s plan.Step) bool {
+			return s.Action == plan.Delete || s.Action == plan.Migrate || s.Action == plan.Run
+		}
 		for _, step := range slices.DeleteFunc(p.Steps, leavesNoObject) {
 			gvk := step.GVK()
 			status.Plan = append(status.Plan, &olm.Step{

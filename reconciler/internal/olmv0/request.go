@@ -44,6 +44,7 @@ func RequestOf(sub *v1alpha1.Subscription) *install.Request {
 		Config:            fromConfig(spec.Config),
 		Patches:           fromPatches(spec.Patches),
 		Ignore:            fromIgnore(spec.Ignore),
+		Chart:             fromChart(spec.Chart),
 		Upgrade:           install.NewUpgradePolicy(fromUpgrade(spec.Upgrade)),
 		Manual:            !isAutomatic(spec.InstallPlanApproval),
 		Paused:            spec.Paused,

@@ -2,18 +2,50 @@ package olmv0
 
 import (
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
+	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 )
 
-// WithSettings returns a spec that asks for the config, the patches and the ignored fields of a revision.
+// WithSettings returns a spec that asks for the config, patches, ignored fields and values of a revision.
 func WithSettings(spec v1alpha1.SubscriptionSpec, settings install.Settings) v1alpha1.SubscriptionSpec {
 	spec.Config = ToConfig(settings.Config)
 	spec.Patches = toPatches(settings.Patches)
 	spec.Ignore = toIgnore(settings.Ignore)
+	spec.Chart = toChart(settings.Chart)
 	return spec
+}
+
+func fromChart(chart *v1alpha1.Chart) *install.Chart {
+	if chart == nil {
+		return nil
+	}
+	converted := &install.Chart{ReleaseName: chart.ReleaseName}
+	if chart.Values != nil && len(chart.Values.Raw) > 0 {
+		// A file and the API server order the keys differently. Both have checked that it is JSON.
+		converted.Values, _ = catalog.CanonicalJSON(chart.Values.Raw)
+	}
+	for _, source := range chart.ValuesFrom {
+		converted.ValuesFrom = append(converted.ValuesFrom, install.ValuesSource(source))
+	}
+	return converted
+}
+
+func toChart(chart *install.Chart) *v1alpha1.Chart {
+	if chart == nil {
+		return nil
+	}
+	converted := &v1alpha1.Chart{ReleaseName: chart.ReleaseName}
+	if chart.Values != nil {
+		converted.Values = &runtime.RawExtension{Raw: chart.Values}
+	}
+	for _, source := range chart.ValuesFrom {
+		converted.ValuesFrom = append(converted.ValuesFrom, v1alpha1.ValuesSource(source))
+	}
+	return converted
 }
 
 func fromUpgrade(upgrade *v1alpha1.Upgrade) install.Upgrade {

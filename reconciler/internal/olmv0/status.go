@@ -90,6 +90,7 @@ func describe(sub *v1alpha1.SubscriptionStatus, status install.Status) {
 	sub.ObservedGeneration = decision.Request.Generation
 	describeProgress(sub, status)
 	describeNewer(sub, status)
+	sub.Notes = status.Notes
 
 	conditions := kube.Conditions{List: &sub.Conditions, Generation: decision.Request.Generation}
 	describeDeprecations(conditions, decision.Choice)

@@ -50,6 +50,10 @@ func (c comparison) describe(step *Step, live, result *unstructured.Unstructured
 	if step.Action == Adopt {
 		step.Cautions = append(step.Cautions, describeLosses(before, after)...)
 	}
+	if step.Action == Adopt && isOfImportedRelease(c.Next, live) {
+		step.Details = append(step.Details, "loses Helm's annotations")
+	}
+	before, after = c.maskGenerated(step, before, after)
 	if c.Diffs {
 		step.Diff = diff(before, after)
 	}

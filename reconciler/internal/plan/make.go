@@ -55,6 +55,9 @@ type Input struct {
 	Previous *revision.Revision
 	// Objects are those of Next, rendered.
 	Objects []*unstructured.Unstructured
+	// Hooks has one object for each of a chart's, and Generated the values in all of them that no plan shows.
+	Hooks     []*unstructured.Unstructured
+	Generated kube.Generated
 	// Adopt takes over objects that exist, and that no install claims.
 	Adopt bool
 	// Reclaim counts objects with the owner's labels as its own, for a revision whose record was lost.
@@ -94,9 +97,14 @@ func (p Planner) Make(ctx context.Context, input Input) (Plan, error) {
 	if err := c.addPredecessors(ctx, &plan); err != nil {
 		return Plan{}, err
 	}
+	if err := c.addHooks(ctx, &plan); err != nil {
+		return Plan{}, err
+	}
 	// Many objects can be in the way for one reason.
 	plan.Blockers = slices.Compact(plan.Blockers)
-	plan.Digest = digest(next.Number, kube.Hash(input.Objects), plan.Steps)
+	// With what is generated masked, an approval still holds for another rendering.
+	approved := input.Generated.Mask(slices.Concat(input.Objects, input.Hooks)...)
+	plan.Digest = digest(next.Number, kube.Hash(approved), plan.Steps)
 	next.Summary = Totals(plan.Steps)
 	return plan, nil
 }
@@ -182,6 +190,10 @@ func (c comparison) addPrunes(ctx context.Context, plan *Plan) error {
 			return err
 		}
 		if live == nil || !c.MayRemove(c.Next.Owner, live) {
+			continue
+		}
+		if IsKept(live) {
+			plan.Steps = append(plan.Steps, keptStep(ref))
 			continue
 		}
 		step := c.removal(c.Next.Owner, ref)

@@ -41,7 +41,7 @@ func (c comparison) claim(ref kube.Ref, live *unstructured.Unstructured) (action
 
 	labelled := install.LabelledOwner(live)
 	isSharedCRD := ref.Kind == kube.CRD && (len(others) > 0 || live.GetLabels()[kube.ManagedLabel] != "")
-	isReclaimed := c.Reclaim && labelled == owner
+	isReclaimed := labelled == owner && (c.Reclaim || IsKept(live))
 	isOwn := c.Previous.Keeps(ref) || c.Previous.Claims(ref) && c.MayRemove(owner, live)
 	isShared := isSharedCRD || slices.Contains(c.Sharers(owner, ref), labelled)
 	if isOwn || isShared || isReclaimed {
@@ -89,7 +89,7 @@ func (p Planner) MayRemove(owner install.Owner, live metav1.Object) bool {
 func (c comparison) adoptionObstacle(ref kube.Ref, live *unstructured.Unstructured) string {
 	namespaces := append([]string{metav1.NamespaceNone, c.Next.Owner.Namespace}, c.Next.Settings.Targets...)
 	wasOwn := c.isTakeover() && install.LabelledOwner(live) == c.Next.Owner
-	if !slices.Contains(namespaces, ref.Namespace) && !wasOwn {
+	if !slices.Contains(namespaces, ref.Namespace) && !wasOwn && !isOfImportedRelease(c.Next, live) {
 		return fmt.Sprintf("%s exists outside the install's namespaces, and cannot be adopted; delete it", ref)
 	}
 	if controller := metav1.GetControllerOf(live); controller != nil && controller.Kind != kube.CSV {
@@ -101,7 +101,7 @@ func (c comparison) adoptionObstacle(ref kube.Ref, live *unstructured.Unstructur
 
 // origin says where an object that is not Chandler's came from.
 func origin(live *unstructured.Unstructured) string {
-	if release := live.GetAnnotations()["meta.helm.sh/release-name"]; release != "" {
+	if release := live.GetAnnotations()[kube.HelmReleaseAnnotation]; release != "" {
 		return "belongs to the Helm release " + release
 	}
 	if live.GetLabels()["olm.managed"] != "" {

@@ -14,6 +14,7 @@ import (
 type Action string
 
 // The actions. To migrate a CRD is to store its objects again, in a version that its next definition keeps.
+// A chart's hook is run.
 const (
 	Create    Action = "create"
 	Update    Action = "update"
@@ -21,6 +22,7 @@ const (
 	Adopt     Action = "adopt"
 	Migrate   Action = "migrate"
 	Delete    Action = "delete"
+	Run       Action = "run"
 	Unchanged Action = "unchanged"
 )
 
@@ -89,7 +91,7 @@ func Totals(steps []Step) string {
 		counts[step.Action]++
 	}
 	var parts []string
-	for _, action := range []Action{Create, Adopt, Migrate, Update, Replace, Delete} {
+	for _, action := range []Action{Create, Adopt, Migrate, Update, Replace, Delete, Run} {
 		if counts[action] > 0 {
 			parts = append(parts, fmt.Sprintf("%d to %s", counts[action], action))
 		}

@@ -50,7 +50,7 @@ func (c comparison) missingRights(ctx context.Context) (string, error) {
 		}
 		return right.IsIn(held[right.Namespace])
 	}}
-	needs.AddObjects(c.Objects)
+	needs.AddObjects(slices.Concat(c.Objects, c.Hooks))
 	for _, crd := range c.Next.Migrated {
 		needs.AddMigration(crd)
 	}

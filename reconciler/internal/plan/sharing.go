@@ -41,6 +41,10 @@ func (p Planner) Sharers(owner install.Owner, ref kube.Ref) []install.Owner {
 // removal returns the step for an object that its holder no longer needs.
 func (p Planner) removal(holder install.Owner, ref kube.Ref) Step {
 	sharers := p.Sharers(holder, ref)
+	holdsData := slices.Contains([]string{"Namespace", "PersistentVolume", "PersistentVolumeClaim"}, ref.Kind)
+	if len(sharers) == 0 && holdsData {
+		return Step{Action: Delete, Ref: ref, Cautions: []string{"all that it holds goes with it"}}
+	}
 	if len(sharers) == 0 {
 		return Step{Action: Delete, Ref: ref}
 	}

@@ -16,6 +16,8 @@ import (
 type Removal struct {
 	// Resources takes the custom resources, and CRDs their definitions.
 	Resources, CRDs bool
+	// NoHooks passes over a chart's.
+	NoHooks bool
 	// With lists the other owners that are being removed too.
 	With []install.Owner
 }
@@ -68,6 +70,13 @@ func (p Planner) Uninstall(ctx context.Context, r *revision.Revision, removal Re
 		resources = append(resources, outcome.resources...)
 	}
 
+	if !removal.NoHooks {
+		before := deleteHookSteps(r, install.OnDelete.Before())
+		plan.Steps = slices.Concat(before, plan.Steps, deleteHookSteps(r, install.OnDelete.After()))
+	}
+	if slices.ContainsFunc(r.Chart.Hooks, IsSwept) {
+		plan.Notes = []string{"any Job, pod, account or role that a hook has left is deleted too"}
+	}
 	// Custom resources go first, while the operator is there to finalize them.
 	plan.Steps = append(resources, plan.Steps...)
 	plan.Digest = "sha256:" + kube.Hash(plan.Steps)
@@ -76,6 +85,9 @@ func (p Planner) Uninstall(ctx context.Context, r *revision.Revision, removal Re
 
 func (p Planner) uninstallObject(owner install.Owner, live *unstructured.Unstructured) Step {
 	ref := kube.RefOf(live)
+	if IsKept(live) {
+		return keptStep(ref)
+	}
 	if p.MayRemove(owner, live) {
 		return p.removal(owner, ref)
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/render/customise"
+	"github.com/chandler-dev/chandler/reconciler/internal/render/helm"
 	"github.com/chandler-dev/chandler/reconciler/internal/render/objectset"
 )
 
@@ -33,7 +34,12 @@ func finish(set *objectset.Set) {
 	if set.FormerCA != "" {
 		dropFormerCertificates(set.Objects())
 	}
-	sortForApply(set.Objects())
+	// A chart's objects are in Helm's order already.
+	if set.Bundle.Chart() != nil {
+		helm.SeparateHooks(set)
+	} else {
+		sortForApply(set.Objects())
+	}
 }
 
 // keepTemplates gives adopted Deployments the pods that they run. Those have all that the patches ask for.

@@ -12,6 +12,7 @@ import (
 	"fmt"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/reconciler/internal/render/helm"
 	"github.com/chandler-dev/chandler/reconciler/internal/render/objectset"
 	"github.com/chandler-dev/chandler/reconciler/internal/render/operator"
 	"github.com/chandler-dev/chandler/reconciler/internal/render/plain"
@@ -36,6 +37,7 @@ type format interface {
 
 // formats are asked in order. Plain manifests come last, because they accept any bundle.
 var formats = []format{
+	helm.Format{},
 	operator.Format{},
 	plain.Format{},
 }

@@ -37,6 +37,8 @@ type Content struct {
 	Manifests []catalog.Manifest
 	// Objects are rendered, and in the order to apply them.
 	Objects []*unstructured.Unstructured
+	// Hooks are a chart's. With none, the revision keeps the HookObjects that it names.
+	Hooks []*unstructured.Unstructured
 }
 
 // Bundle returns a revision's bundle, with its manifests.
@@ -80,9 +82,17 @@ func (r *Revision) HasObjects() bool { return r.Rendered.Digest != "" }
 
 // Objects returns the rendered objects of a revision that [Revision.HasObjects].
 func (s *Store) Objects(ctx context.Context, r *Revision) ([]*unstructured.Unstructured, error) {
-	compressed, err := s.readChunks(ctx, r.Rendered.Chunks)
+	objects, err := s.readObjects(ctx, r.Rendered)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the objects of revision %d of %s: %w", r.Number, r.Owner, err)
+	}
+	return objects, nil
+}
+
+func (s *Store) readObjects(ctx context.Context, stored Rendered) ([]*unstructured.Unstructured, error) {
+	compressed, err := s.readChunks(ctx, stored.Chunks)
+	if err != nil || len(compressed) == 0 {
+		return nil, err
 	}
 	data, err := decoder().DecodeAll(compressed, nil)
 	if err != nil {

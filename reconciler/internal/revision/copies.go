@@ -50,7 +50,7 @@ func (s *Store) Awaited(request *install.Request) error {
 // Secrets names those that hold a revision, its record last.
 func (r *Revision) Secrets() []kube.Ref {
 	var refs []kube.Ref
-	for _, names := range [][]string{r.ManifestChunks, r.Rendered.Chunks, {r.Secret()}} {
+	for _, names := range [][]string{r.ManifestChunks, r.Rendered.Chunks, r.Chart.HookObjects.Chunks, {r.Secret()}} {
 		for _, name := range names {
 			refs = append(refs, secretRef(name))
 		}

@@ -10,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -60,7 +61,13 @@ func (s *Store) Observe(secret *corev1.Secret) {
 			return
 		}
 		s.forgetUnreadable(secret.Name, "")
-		h.put(entry{Revision: r, uid: secret.UID, storedAt: secret.CreationTimestamp.Time, isCopy: isCopy(r, secret)})
+		h.put(entry{
+			Revision: r,
+			uid:      secret.UID,
+			version:  secret.ResourceVersion,
+			storedAt: secret.CreationTimestamp.Time,
+			isCopy:   isCopy(r, secret),
+		})
 	})
 }
 
@@ -71,15 +78,20 @@ func (h *history) put(e entry) {
 	switch {
 	case !found:
 		h.entries = slices.Insert(h.entries, i, e)
-	case h.entries[i].uid == e.uid && !e.HasObjects():
-		// This is a late event from before the revision's migration, or says nothing new of its content.
-		h.entries[i].isCopy = e.isCopy
+	case e.isBefore(h.entries[i]):
+		// This is a late event, from before the revision's migration or its latest hook.
 	default:
 		h.entries[i] = e
 	}
 	if i == len(h.entries)-1 {
 		h.deleted = false
 	}
+}
+
+// isBefore reports whether an entry is an earlier state of the same Secret as another.
+func (e entry) isBefore(other entry) bool {
+	order, err := resourceversion.CompareResourceVersion(e.version, other.version)
+	return e.uid == other.uid && err == nil && order < 0
 }
 
 func (s *Store) observeUnreadable(secret *corev1.Secret, err error) {

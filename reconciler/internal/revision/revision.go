@@ -31,7 +31,7 @@ import (
 //	2: also the rendered objects. [Store.Migrate] adds them to a revision of format 1.
 const Format = 2
 
-// A Revision never changes once it is stored.
+// A Revision never changes once it is stored, but for the progress of its hooks.
 type Revision struct {
 	Format int           `json:"format"`
 	Owner  install.Owner `json:"owner"`
@@ -51,6 +51,8 @@ type Revision struct {
 	Patched []string `json:"patched,omitempty"`
 	// Ignored lists the fields that are left to whoever edits them.
 	Ignored []install.Ignored `json:"ignored,omitempty"`
+
+	Chart Chart `json:"chart,omitzero"`
 
 	// ManifestChunks names the Secrets whose data, joined, is the bundle's manifests.
 	ManifestChunks []string `json:"chunks"`

@@ -119,6 +119,12 @@ func decode(secret *corev1.Secret) (*Revision, error) {
 	if r.Format == 1 && json.Unmarshal([]byte(secret.Annotations[renderedAnnotation]), &migrated) == nil {
 		r.Rendered = migrated
 	}
+	if progress := secret.Annotations[progressAnnotation]; progress != "" {
+		// To guess would run a hook twice, or not at all.
+		if err := json.Unmarshal([]byte(progress), &r.Chart.Progress); err != nil {
+			return nil, fmt.Errorf("its annotation %s is damaged: %w", progressAnnotation, err)
+		}
+	}
 	r.Bundle.light = r.Bundle.model(r.Owner.Package)
 	return r, nil
 }

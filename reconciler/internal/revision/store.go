@@ -47,6 +47,7 @@ type history struct {
 
 type entry struct {
 	*Revision
+	version  string
 	uid      types.UID
 	storedAt time.Time
 	isCopy   bool

@@ -33,6 +33,13 @@ func (s *Store) save(ctx context.Context, r Revision, content Content) error {
 		}
 		r.ManifestChunks = chunks
 	}
+	if content.Hooks != nil {
+		hooks, err := s.saveObjects(ctx, r.Owner, content.Hooks)
+		if err != nil {
+			return err
+		}
+		r.Chart.HookObjects = hooks
+	}
 	rendered, err := s.saveObjects(ctx, r.Owner, content.Objects)
 	if err != nil {
 		return err
@@ -105,6 +112,7 @@ func (s *Store) Trim(ctx context.Context, owner install.Owner) error {
 	for _, r := range revisions[excess:] {
 		used.Insert(r.ManifestChunks...)
 		used.Insert(r.Rendered.Chunks...)
+		used.Insert(r.Chart.HookObjects.Chunks...)
 	}
 	return s.removeChunks(ctx, owner, used)
 }

@@ -114,6 +114,15 @@ func (n *Needs) AddObjects(objects []*unstructured.Unstructured) {
 	}
 }
 
+// AddRead adds what reading an object takes or, for a reference with no name, listing all of its kind.
+func (n *Needs) AddRead(ref kube.Ref) {
+	if ref.Name == "" {
+		n.need(To("list", ref))
+	} else {
+		n.need(To("get", ref))
+	}
+}
+
 // addGrant adds what it takes to write a role, or to bind it, in a namespace. role is nil if it is not the package's.
 //
 // Kubernetes lets an account grant only what it has itself, unless it may use the given verb on the role.

@@ -33,6 +33,8 @@ const (
 	PackageKind_PACKAGE_KIND_RUNTIME_CLASS PackageKind = 2
 	// A scheduler.
 	PackageKind_PACKAGE_KIND_SCHEDULER PackageKind = 3
+	// A Helm chart.
+	PackageKind_PACKAGE_KIND_CHART PackageKind = 4
 )
 
 // Enum value maps for PackageKind.
@@ -42,12 +44,14 @@ var (
 		1: "PACKAGE_KIND_OPERATOR",
 		2: "PACKAGE_KIND_RUNTIME_CLASS",
 		3: "PACKAGE_KIND_SCHEDULER",
+		4: "PACKAGE_KIND_CHART",
 	}
 	PackageKind_value = map[string]int32{
 		"PACKAGE_KIND_UNSPECIFIED":   0,
 		"PACKAGE_KIND_OPERATOR":      1,
 		"PACKAGE_KIND_RUNTIME_CLASS": 2,
 		"PACKAGE_KIND_SCHEDULER":     3,
+		"PACKAGE_KIND_CHART":         4,
 	}
 )
 
@@ -136,7 +140,9 @@ type Bundle struct {
 	// The scheduler that it runs, if any.
 	Scheduler *Scheduler `protobuf:"bytes,26,opt,name=scheduler,proto3" json:"scheduler,omitempty"`
 	// Every property but olm.bundle.object and olm.csv.metadata, in the author's order.
-	Properties    []*Property `protobuf:"bytes,27,rep,name=properties,proto3" json:"properties,omitempty"`
+	Properties []*Property `protobuf:"bytes,27,rep,name=properties,proto3" json:"properties,omitempty"`
+	// Set if it is a Helm chart. Its permissions and images are then those of its default values.
+	Chart         *Chart `protobuf:"bytes,28,opt,name=chart,proto3" json:"chart,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -360,6 +366,122 @@ func (x *Bundle) GetProperties() []*Property {
 	return nil
 }
 
+func (x *Bundle) GetChart() *Chart {
+	if x != nil {
+		return x.Chart
+	}
+	return nil
+}
+
+// A Chart is what only a Helm chart has.
+type Chart struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version of what it installs.
+	AppVersion string `protobuf:"bytes,1,opt,name=app_version,json=appVersion,proto3" json:"app_version,omitempty"`
+	// The range of Kubernetes versions that it runs on. Empty means any.
+	KubeVersion string `protobuf:"bytes,2,opt,name=kube_version,json=kubeVersion,proto3" json:"kube_version,omitempty"`
+	// Its values.yaml.
+	DefaultValues string `protobuf:"bytes,3,opt,name=default_values,json=defaultValues,proto3" json:"default_values,omitempty"`
+	// What the catalog lays over those, as YAML. Usually empty.
+	CatalogValues string `protobuf:"bytes,4,opt,name=catalog_values,json=catalogValues,proto3" json:"catalog_values,omitempty"`
+	// Its values.schema.json, if it has one.
+	ValuesSchema string `protobuf:"bytes,5,opt,name=values_schema,json=valuesSchema,proto3" json:"values_schema,omitempty"`
+	// Its licence, as the author names it.
+	License string `protobuf:"bytes,6,opt,name=license,proto3" json:"license,omitempty"`
+	// What the author says is new in this version.
+	Changes []string `protobuf:"bytes,7,rep,name=changes,proto3" json:"changes,omitempty"`
+	// Whether the author says that those include security updates.
+	HasSecurityUpdates bool `protobuf:"varint,8,opt,name=has_security_updates,json=hasSecurityUpdates,proto3" json:"has_security_updates,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *Chart) Reset() {
+	*x = Chart{}
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Chart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Chart) ProtoMessage() {}
+
+func (x *Chart) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Chart.ProtoReflect.Descriptor instead.
+func (*Chart) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Chart) GetAppVersion() string {
+	if x != nil {
+		return x.AppVersion
+	}
+	return ""
+}
+
+func (x *Chart) GetKubeVersion() string {
+	if x != nil {
+		return x.KubeVersion
+	}
+	return ""
+}
+
+func (x *Chart) GetDefaultValues() string {
+	if x != nil {
+		return x.DefaultValues
+	}
+	return ""
+}
+
+func (x *Chart) GetCatalogValues() string {
+	if x != nil {
+		return x.CatalogValues
+	}
+	return ""
+}
+
+func (x *Chart) GetValuesSchema() string {
+	if x != nil {
+		return x.ValuesSchema
+	}
+	return ""
+}
+
+func (x *Chart) GetLicense() string {
+	if x != nil {
+		return x.License
+	}
+	return ""
+}
+
+func (x *Chart) GetChanges() []string {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+func (x *Chart) GetHasSecurityUpdates() bool {
+	if x != nil {
+		return x.HasSecurityUpdates
+	}
+	return false
+}
+
 // A Property is a typed fact about a bundle, channel or package.
 type Property struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -373,7 +495,7 @@ type Property struct {
 
 func (x *Property) Reset() {
 	*x = Property{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[1]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +507,7 @@ func (x *Property) String() string {
 func (*Property) ProtoMessage() {}
 
 func (x *Property) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[1]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +520,7 @@ func (x *Property) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Property.ProtoReflect.Descriptor instead.
 func (*Property) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{1}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Property) GetType() string {
@@ -428,7 +550,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[2]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +562,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[2]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +575,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{2}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Link) GetTitle() string {
@@ -483,7 +605,7 @@ type Maintainer struct {
 
 func (x *Maintainer) Reset() {
 	*x = Maintainer{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[3]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +617,7 @@ func (x *Maintainer) String() string {
 func (*Maintainer) ProtoMessage() {}
 
 func (x *Maintainer) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[3]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +630,7 @@ func (x *Maintainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintainer.ProtoReflect.Descriptor instead.
 func (*Maintainer) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{3}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Maintainer) GetName() string {
@@ -544,7 +666,7 @@ type Needs struct {
 
 func (x *Needs) Reset() {
 	*x = Needs{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[4]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -556,7 +678,7 @@ func (x *Needs) String() string {
 func (*Needs) ProtoMessage() {}
 
 func (x *Needs) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[4]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -569,7 +691,7 @@ func (x *Needs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Needs.ProtoReflect.Descriptor instead.
 func (*Needs) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{4}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Needs) GetMinKubeVersion() string {
@@ -622,7 +744,7 @@ type Api struct {
 
 func (x *Api) Reset() {
 	*x = Api{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[5]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -634,7 +756,7 @@ func (x *Api) String() string {
 func (*Api) ProtoMessage() {}
 
 func (x *Api) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[5]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -647,7 +769,7 @@ func (x *Api) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Api.ProtoReflect.Descriptor instead.
 func (*Api) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{5}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Api) GetGroup() string {
@@ -690,7 +812,7 @@ type ProvidedApi struct {
 
 func (x *ProvidedApi) Reset() {
 	*x = ProvidedApi{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[6]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -702,7 +824,7 @@ func (x *ProvidedApi) String() string {
 func (*ProvidedApi) ProtoMessage() {}
 
 func (x *ProvidedApi) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[6]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -715,7 +837,7 @@ func (x *ProvidedApi) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProvidedApi.ProtoReflect.Descriptor instead.
 func (*ProvidedApi) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{6}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ProvidedApi) GetGroup() string {
@@ -777,7 +899,7 @@ type Requirement struct {
 
 func (x *Requirement) Reset() {
 	*x = Requirement{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[7]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -789,7 +911,7 @@ func (x *Requirement) String() string {
 func (*Requirement) ProtoMessage() {}
 
 func (x *Requirement) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[7]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,7 +924,7 @@ func (x *Requirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Requirement.ProtoReflect.Descriptor instead.
 func (*Requirement) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{7}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Requirement) GetText() string {
@@ -873,7 +995,7 @@ type ManifestInfo struct {
 
 func (x *ManifestInfo) Reset() {
 	*x = ManifestInfo{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[8]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -885,7 +1007,7 @@ func (x *ManifestInfo) String() string {
 func (*ManifestInfo) ProtoMessage() {}
 
 func (x *ManifestInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[8]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -898,7 +1020,7 @@ func (x *ManifestInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ManifestInfo.ProtoReflect.Descriptor instead.
 func (*ManifestInfo) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{8}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ManifestInfo) GetApiVersion() string {
@@ -956,7 +1078,7 @@ type Permission struct {
 
 func (x *Permission) Reset() {
 	*x = Permission{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[9]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -968,7 +1090,7 @@ func (x *Permission) String() string {
 func (*Permission) ProtoMessage() {}
 
 func (x *Permission) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[9]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -981,7 +1103,7 @@ func (x *Permission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Permission.ProtoReflect.Descriptor instead.
 func (*Permission) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{9}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Permission) GetServiceAccount() string {
@@ -1033,7 +1155,7 @@ type Rule struct {
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[10]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1045,7 +1167,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[10]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1058,7 +1180,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{10}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Rule) GetVerbs() []string {
@@ -1118,7 +1240,7 @@ type Webhook struct {
 
 func (x *Webhook) Reset() {
 	*x = Webhook{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[11]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1130,7 +1252,7 @@ func (x *Webhook) String() string {
 func (*Webhook) ProtoMessage() {}
 
 func (x *Webhook) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[11]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1143,7 +1265,7 @@ func (x *Webhook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Webhook.ProtoReflect.Descriptor instead.
 func (*Webhook) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{11}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Webhook) GetName() string {
@@ -1191,7 +1313,7 @@ type RuntimeClass struct {
 
 func (x *RuntimeClass) Reset() {
 	*x = RuntimeClass{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[12]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1325,7 @@ func (x *RuntimeClass) String() string {
 func (*RuntimeClass) ProtoMessage() {}
 
 func (x *RuntimeClass) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[12]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1338,7 @@ func (x *RuntimeClass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuntimeClass.ProtoReflect.Descriptor instead.
 func (*RuntimeClass) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{12}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RuntimeClass) GetName() string {
@@ -1283,7 +1405,7 @@ type NodeSetting struct {
 
 func (x *NodeSetting) Reset() {
 	*x = NodeSetting{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[13]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1295,7 +1417,7 @@ func (x *NodeSetting) String() string {
 func (*NodeSetting) ProtoMessage() {}
 
 func (x *NodeSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[13]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1308,7 +1430,7 @@ func (x *NodeSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSetting.ProtoReflect.Descriptor instead.
 func (*NodeSetting) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{13}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NodeSetting) GetContainerRuntime() string {
@@ -1345,7 +1467,7 @@ type Scheduler struct {
 
 func (x *Scheduler) Reset() {
 	*x = Scheduler{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[14]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1479,7 @@ func (x *Scheduler) String() string {
 func (*Scheduler) ProtoMessage() {}
 
 func (x *Scheduler) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[14]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1492,7 @@ func (x *Scheduler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduler.ProtoReflect.Descriptor instead.
 func (*Scheduler) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{14}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Scheduler) GetImage() string {
@@ -1404,7 +1526,7 @@ type SchedulerProfile struct {
 
 func (x *SchedulerProfile) Reset() {
 	*x = SchedulerProfile{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[15]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1538,7 @@ func (x *SchedulerProfile) String() string {
 func (*SchedulerProfile) ProtoMessage() {}
 
 func (x *SchedulerProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[15]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1429,7 +1551,7 @@ func (x *SchedulerProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchedulerProfile.ProtoReflect.Descriptor instead.
 func (*SchedulerProfile) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{15}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *SchedulerProfile) GetName() string {
@@ -1473,7 +1595,7 @@ type PluginArguments struct {
 
 func (x *PluginArguments) Reset() {
 	*x = PluginArguments{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[16]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1485,7 +1607,7 @@ func (x *PluginArguments) String() string {
 func (*PluginArguments) ProtoMessage() {}
 
 func (x *PluginArguments) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[16]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1498,7 +1620,7 @@ func (x *PluginArguments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PluginArguments.ProtoReflect.Descriptor instead.
 func (*PluginArguments) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{16}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PluginArguments) GetPlugin() string {
@@ -1519,7 +1641,7 @@ var File_chandler_catalog_v1_bundle_proto protoreflect.FileDescriptor
 
 const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\n" +
-	" chandler/catalog/v1/bundle.proto\x12\x13chandler.catalog.v1\"\xbb\t\n" +
+	" chandler/catalog/v1/bundle.proto\x12\x13chandler.catalog.v1\"\xed\t\n" +
 	"\x06Bundle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\apackage\x18\x02 \x01(\tR\apackage\x12\x18\n" +
@@ -1552,7 +1674,18 @@ const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\tscheduler\x18\x1a \x01(\v2\x1e.chandler.catalog.v1.SchedulerR\tscheduler\x12=\n" +
 	"\n" +
 	"properties\x18\x1b \x03(\v2\x1d.chandler.catalog.v1.PropertyR\n" +
-	"properties\"4\n" +
+	"properties\x120\n" +
+	"\x05chart\x18\x1c \x01(\v2\x1a.chandler.catalog.v1.ChartR\x05chart\"\xa4\x02\n" +
+	"\x05Chart\x12\x1f\n" +
+	"\vapp_version\x18\x01 \x01(\tR\n" +
+	"appVersion\x12!\n" +
+	"\fkube_version\x18\x02 \x01(\tR\vkubeVersion\x12%\n" +
+	"\x0edefault_values\x18\x03 \x01(\tR\rdefaultValues\x12%\n" +
+	"\x0ecatalog_values\x18\x04 \x01(\tR\rcatalogValues\x12#\n" +
+	"\rvalues_schema\x18\x05 \x01(\tR\fvaluesSchema\x12\x18\n" +
+	"\alicense\x18\x06 \x01(\tR\alicense\x12\x18\n" +
+	"\achanges\x18\a \x03(\tR\achanges\x120\n" +
+	"\x14has_security_updates\x18\b \x01(\bR\x12hasSecurityUpdates\"4\n" +
 	"\bProperty\x12\x12\n" +
 	"\x04type\x18\x01 \x01(\tR\x04type\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\".\n" +
@@ -1642,12 +1775,13 @@ const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\x10plugin_arguments\x18\x04 \x03(\v2$.chandler.catalog.v1.PluginArgumentsR\x0fpluginArguments\"=\n" +
 	"\x0fPluginArguments\x12\x16\n" +
 	"\x06plugin\x18\x01 \x01(\tR\x06plugin\x12\x12\n" +
-	"\x04yaml\x18\x02 \x01(\tR\x04yaml*\x82\x01\n" +
+	"\x04yaml\x18\x02 \x01(\tR\x04yaml*\x9a\x01\n" +
 	"\vPackageKind\x12\x1c\n" +
 	"\x18PACKAGE_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15PACKAGE_KIND_OPERATOR\x10\x01\x12\x1e\n" +
 	"\x1aPACKAGE_KIND_RUNTIME_CLASS\x10\x02\x12\x1a\n" +
-	"\x16PACKAGE_KIND_SCHEDULER\x10\x03BFZDgithub.com/chandler-dev/chandler/proto/chandler/catalog/v1;catalogv1b\x06proto3"
+	"\x16PACKAGE_KIND_SCHEDULER\x10\x03\x12\x16\n" +
+	"\x12PACKAGE_KIND_CHART\x10\x04BFZDgithub.com/chandler-dev/chandler/proto/chandler/catalog/v1;catalogv1b\x06proto3"
 
 var (
 	file_chandler_catalog_v1_bundle_proto_rawDescOnce sync.Once
@@ -1662,55 +1796,57 @@ func file_chandler_catalog_v1_bundle_proto_rawDescGZIP() []byte {
 }
 
 var file_chandler_catalog_v1_bundle_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_chandler_catalog_v1_bundle_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_chandler_catalog_v1_bundle_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_chandler_catalog_v1_bundle_proto_goTypes = []any{
 	(PackageKind)(0),         // 0: chandler.catalog.v1.PackageKind
 	(*Bundle)(nil),           // 1: chandler.catalog.v1.Bundle
-	(*Property)(nil),         // 2: chandler.catalog.v1.Property
-	(*Link)(nil),             // 3: chandler.catalog.v1.Link
-	(*Maintainer)(nil),       // 4: chandler.catalog.v1.Maintainer
-	(*Needs)(nil),            // 5: chandler.catalog.v1.Needs
-	(*Api)(nil),              // 6: chandler.catalog.v1.Api
-	(*ProvidedApi)(nil),      // 7: chandler.catalog.v1.ProvidedApi
-	(*Requirement)(nil),      // 8: chandler.catalog.v1.Requirement
-	(*ManifestInfo)(nil),     // 9: chandler.catalog.v1.ManifestInfo
-	(*Permission)(nil),       // 10: chandler.catalog.v1.Permission
-	(*Rule)(nil),             // 11: chandler.catalog.v1.Rule
-	(*Webhook)(nil),          // 12: chandler.catalog.v1.Webhook
-	(*RuntimeClass)(nil),     // 13: chandler.catalog.v1.RuntimeClass
-	(*NodeSetting)(nil),      // 14: chandler.catalog.v1.NodeSetting
-	(*Scheduler)(nil),        // 15: chandler.catalog.v1.Scheduler
-	(*SchedulerProfile)(nil), // 16: chandler.catalog.v1.SchedulerProfile
-	(*PluginArguments)(nil),  // 17: chandler.catalog.v1.PluginArguments
-	nil,                      // 18: chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
-	nil,                      // 19: chandler.catalog.v1.RuntimeClass.OverheadEntry
+	(*Chart)(nil),            // 2: chandler.catalog.v1.Chart
+	(*Property)(nil),         // 3: chandler.catalog.v1.Property
+	(*Link)(nil),             // 4: chandler.catalog.v1.Link
+	(*Maintainer)(nil),       // 5: chandler.catalog.v1.Maintainer
+	(*Needs)(nil),            // 6: chandler.catalog.v1.Needs
+	(*Api)(nil),              // 7: chandler.catalog.v1.Api
+	(*ProvidedApi)(nil),      // 8: chandler.catalog.v1.ProvidedApi
+	(*Requirement)(nil),      // 9: chandler.catalog.v1.Requirement
+	(*ManifestInfo)(nil),     // 10: chandler.catalog.v1.ManifestInfo
+	(*Permission)(nil),       // 11: chandler.catalog.v1.Permission
+	(*Rule)(nil),             // 12: chandler.catalog.v1.Rule
+	(*Webhook)(nil),          // 13: chandler.catalog.v1.Webhook
+	(*RuntimeClass)(nil),     // 14: chandler.catalog.v1.RuntimeClass
+	(*NodeSetting)(nil),      // 15: chandler.catalog.v1.NodeSetting
+	(*Scheduler)(nil),        // 16: chandler.catalog.v1.Scheduler
+	(*SchedulerProfile)(nil), // 17: chandler.catalog.v1.SchedulerProfile
+	(*PluginArguments)(nil),  // 18: chandler.catalog.v1.PluginArguments
+	nil,                      // 19: chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
+	nil,                      // 20: chandler.catalog.v1.RuntimeClass.OverheadEntry
 }
 var file_chandler_catalog_v1_bundle_proto_depIdxs = []int32{
-	3,  // 0: chandler.catalog.v1.Bundle.links:type_name -> chandler.catalog.v1.Link
-	4,  // 1: chandler.catalog.v1.Bundle.maintainers:type_name -> chandler.catalog.v1.Maintainer
+	4,  // 0: chandler.catalog.v1.Bundle.links:type_name -> chandler.catalog.v1.Link
+	5,  // 1: chandler.catalog.v1.Bundle.maintainers:type_name -> chandler.catalog.v1.Maintainer
 	0,  // 2: chandler.catalog.v1.Bundle.kinds:type_name -> chandler.catalog.v1.PackageKind
-	5,  // 3: chandler.catalog.v1.Bundle.needs:type_name -> chandler.catalog.v1.Needs
-	7,  // 4: chandler.catalog.v1.Bundle.provided_apis:type_name -> chandler.catalog.v1.ProvidedApi
-	8,  // 5: chandler.catalog.v1.Bundle.requirements:type_name -> chandler.catalog.v1.Requirement
-	9,  // 6: chandler.catalog.v1.Bundle.manifests:type_name -> chandler.catalog.v1.ManifestInfo
-	10, // 7: chandler.catalog.v1.Bundle.permissions:type_name -> chandler.catalog.v1.Permission
-	12, // 8: chandler.catalog.v1.Bundle.webhooks:type_name -> chandler.catalog.v1.Webhook
-	13, // 9: chandler.catalog.v1.Bundle.runtime_classes:type_name -> chandler.catalog.v1.RuntimeClass
-	15, // 10: chandler.catalog.v1.Bundle.scheduler:type_name -> chandler.catalog.v1.Scheduler
-	2,  // 11: chandler.catalog.v1.Bundle.properties:type_name -> chandler.catalog.v1.Property
-	6,  // 12: chandler.catalog.v1.Needs.native_apis:type_name -> chandler.catalog.v1.Api
-	6,  // 13: chandler.catalog.v1.Requirement.api:type_name -> chandler.catalog.v1.Api
-	11, // 14: chandler.catalog.v1.Permission.rules:type_name -> chandler.catalog.v1.Rule
-	18, // 15: chandler.catalog.v1.RuntimeClass.node_selector:type_name -> chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
-	19, // 16: chandler.catalog.v1.RuntimeClass.overhead:type_name -> chandler.catalog.v1.RuntimeClass.OverheadEntry
-	14, // 17: chandler.catalog.v1.RuntimeClass.node_settings:type_name -> chandler.catalog.v1.NodeSetting
-	16, // 18: chandler.catalog.v1.Scheduler.profiles:type_name -> chandler.catalog.v1.SchedulerProfile
-	17, // 19: chandler.catalog.v1.SchedulerProfile.plugin_arguments:type_name -> chandler.catalog.v1.PluginArguments
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	6,  // 3: chandler.catalog.v1.Bundle.needs:type_name -> chandler.catalog.v1.Needs
+	8,  // 4: chandler.catalog.v1.Bundle.provided_apis:type_name -> chandler.catalog.v1.ProvidedApi
+	9,  // 5: chandler.catalog.v1.Bundle.requirements:type_name -> chandler.catalog.v1.Requirement
+	10, // 6: chandler.catalog.v1.Bundle.manifests:type_name -> chandler.catalog.v1.ManifestInfo
+	11, // 7: chandler.catalog.v1.Bundle.permissions:type_name -> chandler.catalog.v1.Permission
+	13, // 8: chandler.catalog.v1.Bundle.webhooks:type_name -> chandler.catalog.v1.Webhook
+	14, // 9: chandler.catalog.v1.Bundle.runtime_classes:type_name -> chandler.catalog.v1.RuntimeClass
+	16, // 10: chandler.catalog.v1.Bundle.scheduler:type_name -> chandler.catalog.v1.Scheduler
+	3,  // 11: chandler.catalog.v1.Bundle.properties:type_name -> chandler.catalog.v1.Property
+	2,  // 12: chandler.catalog.v1.Bundle.chart:type_name -> chandler.catalog.v1.Chart
+	7,  // 13: chandler.catalog.v1.Needs.native_apis:type_name -> chandler.catalog.v1.Api
+	7,  // 14: chandler.catalog.v1.Requirement.api:type_name -> chandler.catalog.v1.Api
+	12, // 15: chandler.catalog.v1.Permission.rules:type_name -> chandler.catalog.v1.Rule
+	19, // 16: chandler.catalog.v1.RuntimeClass.node_selector:type_name -> chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
+	20, // 17: chandler.catalog.v1.RuntimeClass.overhead:type_name -> chandler.catalog.v1.RuntimeClass.OverheadEntry
+	15, // 18: chandler.catalog.v1.RuntimeClass.node_settings:type_name -> chandler.catalog.v1.NodeSetting
+	17, // 19: chandler.catalog.v1.Scheduler.profiles:type_name -> chandler.catalog.v1.SchedulerProfile
+	18, // 20: chandler.catalog.v1.SchedulerProfile.plugin_arguments:type_name -> chandler.catalog.v1.PluginArguments
+	21, // [21:21] is the sub-list for method output_type
+	21, // [21:21] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_chandler_catalog_v1_bundle_proto_init() }
@@ -1724,7 +1860,7 @@ func file_chandler_catalog_v1_bundle_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chandler_catalog_v1_bundle_proto_rawDesc), len(file_chandler_catalog_v1_bundle_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -71,7 +71,7 @@ func patchObject(set *objectset.Set, change edit, o *unstructured.Unstructured) 
 		patcher := map[string]string{kube.PatchedInAnnotation: set.Owner.Namespace}
 		patched.SetAnnotations(objectset.Merge(patched.GetAnnotations(), patcher))
 	}
-	set.Put(patched)
+	set.Replace(o, patched)
 	return nil
 }
 

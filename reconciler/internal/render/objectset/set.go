@@ -55,6 +55,16 @@ type Rendered struct {
 	// Patched lists the bundle's own containers that patches name, each as "workload/container".
 	Patched []string
 	Ignored []install.Ignored
+	Chart   Chart
+}
+
+// Chart is what only a Helm chart is rendered to.
+type Chart struct {
+	Notes     string
+	Generated kube.Generated
+	// Hooks are in the order in which they run, and HookObjects has one object for each.
+	Hooks       []install.Hook
+	HookObjects []*unstructured.Unstructured
 }
 
 // A Set gathers the objects of one rendering. It also gathers faults, so that one run reports them all.
@@ -111,6 +121,15 @@ func (s *Set) Ignore(ref kube.Ref, field kube.Pointer) {
 	s.rendered.Ignored[i].Paths = append(s.rendered.Ignored[i].Paths, field)
 }
 
+// SetChart sets [Rendered.Chart].
+func (s *Set) SetChart(chart Chart) { s.rendered.Chart = chart }
+
+// AddHook adds one to [Rendered.Chart].
+func (s *Set) AddHook(o *unstructured.Unstructured, hook install.Hook) {
+	s.rendered.Chart.Hooks = append(s.rendered.Chart.Hooks, hook)
+	s.rendered.Chart.HookObjects = append(s.rendered.Chart.HookObjects, o)
+}
+
 // Objects returns those that have been added.
 func (s *Set) Objects() []*unstructured.Unstructured { return s.rendered.Objects }
 
@@ -147,6 +166,16 @@ func (s *Set) Put(o *unstructured.Unstructured) {
 		return
 	}
 	s.rendered.Objects[i] = o
+}
+
+// Append adds an object, even if another has its kind and name.
+func (s *Set) Append(o *unstructured.Unstructured) {
+	s.rendered.Objects = append(s.rendered.Objects, o)
+}
+
+// Replace puts an object in the place of one of [Set.Objects].
+func (s *Set) Replace(old, o *unstructured.Unstructured) {
+	s.rendered.Objects[slices.Index(s.rendered.Objects, old)] = o
 }
 
 // Add is [Set.Put] for a copy of a typed object. A type that is not Kubernetes's own must have its kind set.

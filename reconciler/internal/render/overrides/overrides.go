@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/oci/registry"
@@ -34,12 +35,33 @@ func Apply(set *objectset.Set, d *appsv1.Deployment) {
 	d.Annotations = objectset.Merge(config.Annotations, d.Annotations)
 	d.Spec.Template.Annotations = objectset.Merge(config.Annotations, d.Spec.Template.Annotations)
 
+	pinImages(pod, set.Bundle.PinnedImages())
 	mirrorImages(pod, set.Settings.Mirrors)
 	if !set.Plain && !set.AsFirstRelease {
 		statePullPolicy(pod)
 	}
 	if RemoveRepeats(pod) {
 		set.Notef("Deployment %s repeats a variable, port or mount; using the last of each", d.Name)
+	}
+}
+
+// Adapt is [Apply] for any other workload. A request's config is not for those.
+func Adapt(set *objectset.Set, workload client.Object, pod *corev1.PodSpec) {
+	pinImages(pod, set.Bundle.PinnedImages())
+	mirrorImages(pod, set.Settings.Mirrors)
+	if RemoveRepeats(pod) {
+		kind := workload.GetObjectKind().GroupVersionKind().Kind
+		set.Notef("%s %s repeats a variable, port or mount; using the last of each", kind, workload.GetName())
+	}
+}
+
+// pinImages takes references of the form name:tag@digest. A ClusterServiceVersion has them already, and a chart not.
+func pinImages(pod *corev1.PodSpec, pinned []string) {
+	for _, c := range allContainers(pod) {
+		isItsPin := func(image string) bool { return strings.HasPrefix(image, c.Image+"@") }
+		if i := slices.IndexFunc(pinned, isItsPin); i >= 0 {
+			c.Image = pinned[i]
+		}
 	}
 }
 

@@ -22,9 +22,9 @@ import (
 // maxNotedFields is how many of an object's unknown fields a note names.
 const maxNotedFields = 3
 
-// decode passes a known kind through its Go type, since the API server refuses
+// Decode passes a known kind through its Go type, since the API server refuses
 // fields that authors leave in and OLM drops.
-func decode(
+func Decode(
 	set *objectset.Set, gvk schema.GroupVersionKind, name string, data []byte,
 ) (*unstructured.Unstructured, error) {
 	if !kube.Scheme().Recognizes(gvk) {
@@ -74,7 +74,16 @@ func normalize(set *objectset.Set, typed runtime.Object) {
 		FoldStringData(o)
 	case *appsv1.Deployment:
 		overrides.Apply(set, o)
+	case *appsv1.DaemonSet:
+		overrides.Adapt(set, o, &o.Spec.Template.Spec)
+	case *appsv1.StatefulSet:
+		overrides.Adapt(set, o, &o.Spec.Template.Spec)
+	case *batchv1.CronJob:
+		overrides.Adapt(set, o, &o.Spec.JobTemplate.Spec.Template.Spec)
+	case *corev1.Pod:
+		overrides.Adapt(set, o, &o.Spec)
 	case *batchv1.Job:
+		overrides.Adapt(set, o, &o.Spec.Template.Spec)
 		keepFinishedJob(set, o)
 	case *apiextensionsv1.CustomResourceDefinition:
 		dropBlankCABundle(o)

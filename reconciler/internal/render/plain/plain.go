@@ -62,7 +62,7 @@ func addManifest(set *objectset.Set, m catalog.Manifest) error {
 		return nil
 	}
 
-	o, err := decode(set, gvk, m.Name, data)
+	o, err := Decode(set, gvk, m.Name, data)
 	if err != nil {
 		return err
 	}

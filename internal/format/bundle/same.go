@@ -1,4 +1,4 @@
-package indexbuilder
+package bundle
 
 import (
 	"bytes"
@@ -9,9 +9,9 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 )
 
-// sameContent compares bundles by what they say. It ignores deprecations, which belong
+// SameContent compares bundles by what they say. It ignores deprecations, which belong
 // to the catalog, repairs, and the order and spelling in which opm and Chandler differ.
-func sameContent(a, b *catalog.Bundle) bool {
+func SameContent(a, b *catalog.Bundle) bool {
 	first := *a
 	first.Deprecation = b.Deprecation
 	return first.Digest() == b.Digest() || contentDigest(*a) == contentDigest(*b)
@@ -24,10 +24,7 @@ func contentDigest(original catalog.Bundle) string {
 	// Repair has copied the properties and the related images.
 	b := repaired.Packages[0].Bundles[0]
 
-	slices.SortFunc(b.Properties, func(x, y catalog.Property) int {
-		return cmp.Or(cmp.Compare(x.Type, y.Type), bytes.Compare(x.Value, y.Value))
-	})
-	b.Properties = slices.CompactFunc(b.Properties, sameProperty)
+	b.Properties = SortedAndDistinct(b.Properties)
 	slices.SortFunc(b.RelatedImages, func(x, y catalog.RelatedImage) int {
 		return cmp.Or(cmp.Compare(x.Image, y.Image), cmp.Compare(x.Name, y.Name))
 	})
