@@ -135,6 +135,12 @@ func throughItsType(o *unstructured.Unstructured) *unstructured.Unstructured {
 			typed.Data[key] = []byte(value)
 		}
 		typed.StringData = nil
+	case *rbacv1.RoleBinding:
+		for i, subject := range typed.Subjects {
+			if subject.Kind == rbacv1.ServiceAccountKind && subject.Namespace == "" {
+				typed.Subjects[i].Namespace = "shop"
+			}
+		}
 	case *rbacv1.ClusterRole:
 		if typed.AggregationRule != nil {
 			typed.Rules = nil
@@ -242,8 +248,8 @@ func resolvesCertManagerToItsChart(c cluster) {
 	alone := catalog.New([]*catalog.Package{corpus(c).Package(name)})
 	source := c.AddCatalog("one", fmt.Sprintf("address: %q", servertest.Serve(c, alone).Address))
 	jobs := c.WatchJobs()
-	c.Subscribe(name, source, "")
-	c.AwaitReady(name, alone.Packages[0].Head().Version.String())
+	c.Subscribe(name, source, "version: 2.0.2")
+	c.AwaitReady(name, "2.0.2")
 
 	c.Expect("subscriptions/", "{.items[*].spec.source}/{.items[*].status.installedCSV}", "charts.*cert-manager.v0.0.0")
 	if ran := fmt.Sprint(jobs()); ran != "[cert-manager-startupapicheck]" {

@@ -99,7 +99,9 @@ func expectLeastChange(t *testing.T, before, after *catalog.Catalog) {
 	if len(gone) > len(mustGo) {
 		t.Errorf("these lines have gone: %q\nand only these had to: %q", gone, mustGo)
 	}
-	if !isSubsequence(without(commented, gone), released) {
+	// A release may take a skip over from the last head, and then its line has to move.
+	mustMove := !isSubsequence(without(plain, mustGo), asYAML(after))
+	if !mustMove && !isSubsequence(without(commented, gone), released) {
 		t.Error("lines that stay have changed their order")
 	}
 	if strings.Count(released, "# Above") < strings.Count(commented, "# Above") ||

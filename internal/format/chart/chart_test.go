@@ -109,3 +109,11 @@ func TestOnlyWhatVariesIsGenerated(t *testing.T) {
 		t.Errorf("%q are generated in %s", output.Generated, output.Objects)
 	}
 }
+
+func TestTheLastBlockOfAFileKeepsItsLineEnd(t *testing.T) {
+	c := must.Get(chart.Read(writeChart(t, "apiVersion: v1\nkind: ConfigMap\ndata:\n  text: |\n    line\n", "")))
+	got := must.Get(c.Render(t.Context(), chart.Release{Name: "web"})).Objects[0]
+	if !bytes.Contains(got, []byte(`"line\n"`)) {
+		t.Errorf("got %s", got)
+	}
+}

@@ -39,7 +39,8 @@ func (l *objectList) addFile(name, text string) error {
 	sort.Sort(releaseutil.BySplitManifestsOrder(keys))
 
 	for _, key := range keys {
-		data, err := yaml.YAMLToJSON([]byte(documents[key]))
+		// Splitting takes the last line's end away, which is a part of a block of text. Helm puts it back too.
+		data, err := yaml.YAMLToJSON([]byte(documents[key] + "\n"))
 		if err == nil {
 			err = l.add(data)
 		}
