@@ -4,12 +4,16 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/chandler-dev/chandler/internal/testing/clustertest"
 	"github.com/chandler-dev/chandler/reconciler"
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
+	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
 const hookImage = "registry.example/hook"
@@ -30,6 +34,8 @@ func TestHooks(t *testing.T) {
 		"ordered":  runsEachHookInItsPhase,
 		"failing":  stopsAtAFailedHook,
 		"undone":   rollsBackAFailedHook,
+		"reverted": abandonsAChangeThatIsReverted,
+		"returned": takesADetachedChartBackAsItIs,
 		"leaving":  uninstallsPastAFailedHook,
 		"foreign":  leavesWhatHasAHooksName,
 		"deleting": runsDeleteHooksForAPolicy,
@@ -108,11 +114,61 @@ func stopsAtAFailedHook(t *tenant) {
 
 func rollsBackAFailedHook(t *tenant) {
 	t.FinishJobs()
-	first := simpleChart("cautious")
+	first := simpleChart("cautious", failsIfAsked("post-upgrade"))
 	t.installChart(first, "onFailure: Rollback")
-	t.publishCharts(first, first.At("2.0.0", hook("check", "post-upgrade", clustertest.NeverStarts, "")))
-	t.Await("subscription/cautious", "{.status.healthyRevision} {.status.installedCSV}", "^3 cautious.v1.0.0$")
-	t.Expect("configmap/cautious", rendering, "^1.0.0 ")
+	t.subscribe("cautious", "onFailure: Rollback, chart: {values: {fail: true}}")
+	const healthy = "{.status.healthyRevision} {.status.installedCSV} " + ready
+	t.Await("subscription/cautious", healthy, "^3 cautious.v1.0.0 True")
+
+	t.publishCharts(first, first.At("2.0.0"), first.At("3.0.0"))
+	t.subscribe("cautious", "onFailure: Rollback, version: 3.0.0, chart: {values: {fail: true}}")
+	t.Await("subscription/cautious", clustertest.Condition("UpgradeHeld"), "v3.0.0 failed, and was rolled back")
+	if history := t.history("cautious"); slices.Contains(history, "2.0.0") {
+		t.Errorf("it went through %v", history)
+	}
+}
+
+// failsIfAsked is a hook that fails if the values say so.
+func failsIfAsked(phase string) string {
+	return hook("check", phase, "{{ if .Values.fail }}"+clustertest.NeverStarts+"{{ else }}"+hookImage+"{{ end }}", "")
+}
+
+func abandonsAChangeThatIsReverted(t *tenant) {
+	expectHooks := t.watchHooks()
+	first := simpleChart("fickle", randomSecret, failsIfAsked("pre-upgrade,pre-rollback"))
+	t.publishCharts(first, first.At("2.0.0"))
+	t.subscribe("fickle", "version: 1.0.0")
+	t.AwaitReady("fickle", "1.0.0")
+	password := t.Get("secret/random", key)
+
+	for _, version := range []string{"2.0.0", "1.0.0"} {
+		t.subscribe("fickle", "chart: {values: {fail: true}}, version: "+version)
+		t.Await("subscription/fickle", ready, "^False Failed")
+		t.subscribe("fickle", "version: 1.0.0")
+		t.AwaitReady("fickle", "1.0.0")
+	}
+	expectHooks("check check")
+	t.Expect("secret/random", key, "^"+regexp.QuoteMeta(password)+"$")
+}
+
+func takesADetachedChartBackAsItIs(t *tenant) {
+	expectHooks := t.watchHooks()
+	t.installChart(simpleChart("settled", randomSecret, hook("first", "pre-install", hookImage, tidy)), "")
+	password := t.Get("secret/random", key)
+
+	// This is how it is left once it has been detached, and Chandler removed.
+	t.Delete("subscription/settled")
+	for _, name := range []string{"secret/random", "configmap/settled"} {
+		t.Patch(name, `{"metadata": {"annotations": {"chandler.dev/detached": "settled.v1.0.0"}}}`)
+	}
+	store := revision.NewStore(t.Client, func(install.Owner) {})
+	t.Check(store.Load(t.Context()))
+	t.Check(store.Forget(t.Context(), install.Owner{Namespace: t.Namespace, Package: "settled"}))
+
+	t.subscribe("settled", "")
+	t.AwaitReady("settled", "1.0.0")
+	expectHooks("first")
+	t.Expect("secret/random", key, "^"+regexp.QuoteMeta(password)+"$")
 }
 
 func uninstallsPastAFailedHook(t *tenant) {

@@ -39,6 +39,9 @@ func TestCharts(t *testing.T) {
 		"provider":  resolvesAnAPIToAChart,
 		"confined":  rendersAChartAsItsTenant,
 		"local":     installsALocalChart,
+		"twice":     installsAChartInTwoNamespaces,
+		"nulls":     plansNullsAsTheyAreApplied,
+		"discreet":  keepsSecretsOutOfTheStatus,
 	})
 }
 
@@ -246,6 +249,41 @@ func installsALocalChart(t *tenant) {
 	roles, err := offline.RBAC(t.Context(), declared, "installer")
 	t.Check(err)
 	expect(t, roles.Objects[0].Object["rules"], `resources:\[jobs\]`, `\[stable\] resources:\[secrets\] verbs:\[.*get`)
+}
+
+func installsAChartInTwoNamespaces(t *tenant) {
+	neighbour := &tenant{Cluster: t.In("twice-too")}
+	t.installChart(simpleChart("common"), "")
+	neighbour.installChart(simpleChart("common"), "")
+}
+
+func plansNullsAsTheyAreApplied(t *tenant) {
+	t.publishCharts(simpleChart("sparse"))
+	for _, values := range []string{"{colour: null, other: 1}", "{colour: null, size: null}"} {
+		subscription := clustertest.Subscription("sparse", t.catalog, "chart: {values: "+values+"}")
+		t.planAndApply(t.commands(), subscription)
+		if _, again := t.plan(subscription); len(again.Plans) > 0 {
+			t.Errorf("after %s there is still this to do:\n%s", values, inFull(again))
+		}
+	}
+	t.Expect("configmap/sparse", rendering, "^1.0.0   2 true$")
+}
+
+func keepsSecretsOutOfTheStatus(t *tenant) {
+	const secret = `{apiVersion: v1, kind: Secret, metadata: {name: mine},
+  stringData: {values.yaml: %q, other: hunter3}}`
+	c := simpleChart("chatty")
+	c.More = files{
+		"values.schema.json":  `{"properties": {"token": {"pattern": "^[a-z]+$"}}}`,
+		"templates/NOTES.txt": `{{ lookup "v1" "Secret" .Release.Namespace "mine" | dig "data" "other" "" | b64dec }}.`,
+	}
+	t.Apply(secret, "token: hunter2")
+	t.publishCharts(c)
+	t.subscribe("chatty", "chart: {valuesFrom: [{kind: Secret, name: mine}]}")
+	t.Await("subscription/chatty", ready, `'\(hidden\)' does not match pattern`)
+	t.Apply(secret, "token: hunter")
+	t.AwaitReady("chatty", "1.0.0")
+	t.Expect("subscription/chatty", "{.status.notes}", `^\(hidden\).$`)
 }
 
 func TestARunawayChartHoldsUpNoOtherInstall(t *testing.T) {

@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -40,6 +41,9 @@ func (c *Cluster) planChartImport(
 	if values := string(release.Values); values != "" && values != "null" && values != "{}" {
 		sub.Spec.Chart.Values = &runtime.RawExtension{Raw: release.Values}
 		notes = append(notes, "its values are now in the Subscription; move any secret among them to valuesFrom")
+	}
+	if bytes.Contains(release.Values, []byte(":null")) {
+		notes = append(notes, "its values have a null, which kubectl apply drops; use chandler apply, or --server-side")
 	}
 	t, err := c.tryImport(ctx, sub, catalogs)
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -49,7 +50,7 @@ func merged(live, written *unstructured.Unstructured) (result *unstructured.Unst
 		_ = json.NewDecoder(entry.FieldsV1.GetRawReader()).Decode(&fields)
 		losesFields = dropOmitted(spec, fields.Spec, writtenSpec) || losesFields
 	}
-	mergeInto(spec, writtenSpec)
+	mergeInto(spec, writtenSpec, false)
 	result.Object["spec"] = spec
 	return result, losesFields
 }
@@ -81,15 +82,16 @@ func dropOmitted(live, managed, written jsonObject) bool {
 	return dropped
 }
 
-func mergeInto(live, written jsonObject) {
+// mergeInto takes a null for a deletion, except in a chart's values, where it is one of them.
+func mergeInto(live, written jsonObject, areValues bool) {
 	for key, value := range written {
 		inner, isObject := live[key].(jsonObject)
 		writtenInner, isWrittenObject := value.(jsonObject)
 		switch {
-		case value == nil:
+		case value == nil && !areValues:
 			delete(live, key)
 		case isObject && isWrittenObject:
-			mergeInto(inner, writtenInner)
+			mergeInto(inner, writtenInner, areValues || key == "values")
 		default:
 			live[key] = value
 		}
@@ -161,8 +163,16 @@ func (c *Cluster) applyObject(ctx context.Context, o *unstructured.Unstructured)
 		if !losesFields {
 			return nil
 		}
-		patch := client.MergeFromWithOptions(live, client.MergeFromWithOptimisticLock{})
-		return c.cluster.Patch(ctx, result, patch, client.FieldOwner(applyManager))
+		// A merge patch cannot write a null.
+		patch, err := json.Marshal([]jsonObject{
+			{"op": "replace", "path": "/metadata/resourceVersion", "value": live.GetResourceVersion()},
+			{"op": "replace", "path": "/spec", "value": result.Object["spec"]},
+		})
+		if err != nil {
+			return err
+		}
+		replacement := client.RawPatch(types.JSONPatchType, patch)
+		return c.cluster.Patch(ctx, result, replacement, client.FieldOwner(applyManager))
 	}
 	if err := retry.RetryOnConflict(retry.DefaultBackoff, dropFields); err != nil {
 		return err

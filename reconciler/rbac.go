@@ -121,6 +121,12 @@ func (r *renderer) roles(ctx context.Context, account string) (Manifests, error)
 		return Manifests{}, err
 	}
 
+	for _, sub := range r.declared.Subscriptions {
+		if len(olmv0.RequestOf(&sub).Chart.Sources()) > 0 {
+			const format = "the valuesFrom of %s is not read; if that adds objects, run this with them in its values"
+			notes = append(notes, fmt.Sprintf(format, olmv0.NameOf(&sub)))
+		}
+	}
 	m := Manifests{Notes: notes}
 	for _, namespace := range slices.Sorted(maps.Keys(needs)) {
 		if r.scopes[namespace].ServiceAccount != account {

@@ -162,8 +162,10 @@ func (u *uninstaller) uninstall(ctx context.Context, owner install.Owner, remova
 	if err := u.checkUnchanged(ctx, owner, planned); err != nil {
 		return err
 	}
-	if err := applier.RetryDeleteHooks(ctx, planned); err != nil {
-		return err
+	if !u.removal.NoHooks {
+		if err := applier.RetryDeleteHooks(ctx, planned); err != nil {
+			return err
+		}
 	}
 	return u.awaitUninstall(ctx, planned, func() error { return applier.Uninstall(ctx, actor, planned, removal) })
 }

@@ -151,6 +151,9 @@ func (p *problem) installModeMismatch(namespace string, supported []catalog.Inst
 
 // servesCluster reports whether a bundle that is installed in a namespace would serve every other too.
 func (p *problem) servesCluster(namespace string, t *traits) bool {
+	if t.isPrivate {
+		return false
+	}
 	modes := p.namespaces[namespace].InstallModes
 	if len(modes) == 0 {
 		modes = t.needs.InstallModes

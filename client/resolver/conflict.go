@@ -31,7 +31,7 @@ func (p *problem) compatible(a, b sat.Var) bool {
 
 // watched returns the namespaces that a candidate watches, unless it is cluster-wide.
 func (c *candidate) watched() []string {
-	if len(c.targets) == 0 {
+	if len(c.targets) == 0 || c.isPrivate {
 		return []string{c.namespace}
 	}
 	return c.targets

@@ -46,8 +46,10 @@ func (s *slot) upgrades(c channel) [][]*catalog.Bundle {
 			continue
 		}
 		var unused []*catalog.Bundle
+		// To go around a version that has failed would end at one that nobody has asked for.
+		hasFailed := slices.Contains(firstHops, target) && s.whyAvoided(target) != ""
 		for _, hop := range firstHops {
-			if rest, ok := c.graph.Path(hop, target.Name); ok {
+			if rest, ok := c.graph.Path(hop, target.Name); ok && (!hasFailed || s.withinPin(hop)) {
 				paths = append(paths, append([]*catalog.Bundle{hop}, rest...))
 			} else {
 				unused = append(unused, hop)

@@ -107,7 +107,7 @@ func (p *problem) addInstalled() {
 			namespace:   installed.Namespace,
 			bundle:      installed.Bundle,
 			slot:        s,
-			clusterWide: installed.AllNamespaces || traits.clusterScoped,
+			clusterWide: installed.AllNamespaces && !traits.isPrivate || traits.clusterScoped,
 			targets:     inOrder(installed.targets()),
 		}
 		p.addCandidate(s.installed)
@@ -211,16 +211,20 @@ func (p *problem) addGoal(s *slot) {
 	p.addNeed(s.goal, s.options...)
 }
 
+// whyAvoided is empty unless the slot's Subscription avoids a bundle.
+func (s *slot) whyAvoided(b *catalog.Bundle) string {
+	for _, avoided := range s.subscription.Avoid {
+		if avoided.Bundle == b.Name {
+			return avoided.Reason
+		}
+	}
+	return ""
+}
+
 // addOption makes a bundle a candidate for a slot, or records why it cannot be one.
 func (p *problem) addOption(s *slot, c channel, b *catalog.Bundle, path []*catalog.Bundle) {
 	traits := s.catalog.Index.traits[b]
-	reason := p.whyCannotRun(s.namespace, traits)
-	for _, avoided := range s.subscription.Avoid {
-		if avoided.Bundle == b.Name {
-			reason = avoided.Reason
-			break
-		}
-	}
+	reason := cmp.Or(s.whyAvoided(b), p.whyCannotRun(s.namespace, traits))
 	if reason != "" {
 		s.rejected = append(s.rejected, rejection{b, reason})
 		return

@@ -23,6 +23,8 @@ type traits struct {
 	prohibited bool
 	// clusterScoped is set if it holds a runtime class or a scheduler, which no namespace confines.
 	clusterScoped bool
+	// isPrivate is set for a chart that provides nothing. It serves no other namespace, and so each may have it.
+	isPrivate bool
 
 	// needs and minKubeVersion are set only for the bundles of an [Index]: what is installed runs already.
 	needs *catalog.Needs
@@ -63,6 +65,7 @@ func (d decoder) traitsOf(b *catalog.Bundle) *traits {
 		// A chart has that mark only for the resolvers that cannot install it.
 		t.prohibited = false
 		t.chartKubeVersion = chart.KubeVersion
+		t.isPrivate = !t.clusterScoped && len(b.ProvidedAPIs()) == 0
 	}
 	// Packages come first: one that is named should be the one to provide the APIs required beside it.
 	slices.SortStableFunc(t.requirements, func(a, b *requirement) int {

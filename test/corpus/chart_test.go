@@ -26,6 +26,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/indexbuilder"
 	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
@@ -60,6 +61,31 @@ func TestExportsOfChartsAreHelms(t *testing.T) {
 	for _, p := range charts.Packages {
 		for _, b := range p.Bundles {
 			t.Run(b.Name, func(t *testing.T) { compareWithHelm(t, offline, b) })
+		}
+	}
+}
+
+func TestChartsProvideTheirClassesAndSchedulers(t *testing.T) {
+	t.Parallel()
+	server := must.Get(client.Dial(servertest.Serve(t, buildCharts(t, fixture.Charts(t))).Address))
+	defer server.Close()
+	index := must.Get(server.Snapshot(t.Context())).Index()
+
+	for want, needs := range map[string]resolver.Subscription{
+		"kata-deploy":       {RuntimeClass: "kata-clh"},
+		"scheduler-plugins": {Scheduler: "scheduler-plugins-scheduler"},
+		"volcano":           {Scheduler: "volcano"},
+	} {
+		needs.Name = resolver.Name{Namespace: "shop", Name: "alertmanager"}
+		needs.Package = "alertmanager"
+		needs.Catalog = resolver.Name{Namespace: "shop", Name: "charts"}
+		result := must.Get(resolver.Resolve(t.Context(), resolver.Request{
+			Catalogs:      []resolver.Catalog{{Name: needs.Catalog, Index: index}},
+			Subscriptions: []resolver.Subscription{needs},
+		}))
+		must.Do(result.Err())
+		if first := slices.Collect(result.Choices())[0]; first.Bundle.Package != want {
+			t.Errorf("%s comes first, want %s", first.Bundle.Name, want)
 		}
 	}
 }

@@ -39,10 +39,9 @@ func runsUnderCrunAndItsScheduler(c cluster) {
 	c.failsValidation("kata", "handler: kata", "handler: Kata_VM",
 		`runtimeclass.yaml:5: error: handler cannot be "Kata_VM"\n  .*lower case`)
 
-	// Only the scheduler knows which plugins it has, so this passes the build.
-	unknownPlugin := c.revised(scheduler, "1.2.0",
-		"disabled:\n          - name: NodeResourcesBalancedAllocation", "enabled: [{name: Astrology}]")
-	c.publish("platform", append(sources, unknownPlugin)...)
+	// A Subscription might mount the file, so this passes the build.
+	missingFile := c.revised(scheduler, "1.2.0", "profiles:", "clientConnection: {kubeconfig: /absent}\nprofiles:")
+	c.publish("platform", append(sources, missingFile)...)
 	c.Await(schedulerSubscription, "{.status.installedCSV} "+ready, "v1.2.0 False .*keeps exiting")
 	c.placesAPod("after-a-bad-configuration")
 }

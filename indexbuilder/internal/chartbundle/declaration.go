@@ -52,7 +52,10 @@ func ReadDeclaration(path string) (Declaration, catalog.Findings) {
 		return Declaration{}, yamldoc.Fault(path, err)
 	}
 	if len(documents) == 0 {
-		return Declaration{}, nil
+		empty := catalog.Finding{Severity: catalog.Warning, Position: catalog.Position{File: path}}
+		empty.Fault = "the file is empty"
+		empty.Fix = "restore its content, or delete it"
+		return Declaration{}, catalog.Findings{empty}
 	}
 
 	d := documents[0]

@@ -3,9 +3,12 @@ package chartbundle
 import (
 	"encoding/json"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	nodev1 "k8s.io/api/node/v1"
 	schedulerv1 "k8s.io/kube-scheduler/config/v1"
@@ -81,6 +84,14 @@ func (c *conversion) readObject(kind string, object json.RawMessage) (inner []js
 			provided := catalog.RuntimeClass{Name: class.Name, Handler: class.Handler}
 			c.provide(catalog.NewProperty(catalog.TypeRuntimeClass, provided))
 		}
+	case "Deployment":
+		var deployment appsv1.Deployment
+		_ = json.Unmarshal(object, &deployment)
+		for _, container := range deployment.Spec.Template.Spec.Containers {
+			for _, name := range volcanoSchedulers(container) {
+				c.provide(catalog.NewProperty(catalog.TypeScheduler, catalog.Scheduler{Name: name}))
+			}
+		}
 	case "ConfigMap":
 		var configMap corev1.ConfigMap
 		_ = json.Unmarshal(object, &configMap)
@@ -91,6 +102,24 @@ func (c *conversion) readObject(kind string, object json.RawMessage) (inner []js
 		}
 	}
 	return inner
+}
+
+// volcanoSchedulers returns none for any other container. Volcano has no KubeSchedulerConfiguration.
+func volcanoSchedulers(container corev1.Container) []string {
+	image, err := reference.ParseNormalizedNamed(container.Image)
+	if err != nil || path.Base(image.Name()) != "vc-scheduler" {
+		return nil
+	}
+	var names []string
+	for _, argument := range container.Args {
+		if name, ok := strings.CutPrefix(argument, "--scheduler-name="); ok {
+			names = append(names, name)
+		}
+	}
+	if names == nil {
+		return []string{"volcano"}
+	}
+	return names
 }
 
 // readScheduler returns nil unless some text is a scheduler's configuration.

@@ -41,8 +41,8 @@ type phaseRun struct {
 }
 
 // RunHooks takes a phase as far as it goes without waiting. It returns an [install.WaitingError] while a
-// hook runs, and an [install.HookError] once one has failed. generation is the request's, if there is one.
-func (a *Applier) RunHooks(ctx context.Context, r *revision.Revision, phase install.Phase, generation int64) error {
+// hook runs, and an [install.HookError] once one has failed. specHash is the request's, if there is one.
+func (a *Applier) RunHooks(ctx context.Context, r *revision.Revision, phase install.Phase, specHash string) error {
 	if r.Chart.HasPassed(phase) {
 		return nil
 	}
@@ -55,7 +55,7 @@ func (a *Applier) RunHooks(ctx context.Context, r *revision.Revision, phase inst
 		err := run.runNext(ctx)
 		if failure, ok := errors.AsType[*install.HookError](err); ok {
 			run.progress.Failure = failure.Reason
-			run.progress.FailedFor = generation
+			run.progress.FailedFor = specHash
 		} else if err != nil {
 			return err
 		} else {
@@ -77,7 +77,7 @@ func (a *Applier) RunHooks(ctx context.Context, r *revision.Revision, phase inst
 // RetryDeleteHooks begins again each phase of an uninstall that has failed.
 func (a *Applier) RetryDeleteHooks(ctx context.Context, r *revision.Revision) error {
 	for _, phase := range []install.Phase{install.OnDelete.Before(), install.OnDelete.After()} {
-		if r.Chart.Progress[phase].Failure == "" {
+		if !r.Chart.HasFailed(phase) {
 			continue
 		}
 		run, err := a.openPhase(ctx, r, phase)

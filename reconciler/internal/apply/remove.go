@@ -136,17 +136,23 @@ func (a *Applier) runPlannedHooks(ctx context.Context, r *revision.Revision, p p
 	if !slices.ContainsFunc(p.Steps, func(step plan.Step) bool { return step.Action == plan.Run }) {
 		return nil
 	}
-	return a.RunHooks(ctx, r, phase, 0)
+	return a.RunHooks(ctx, r, phase, "")
 }
 
 func (a *Applier) sweepHooks(ctx context.Context, actor client.Client, r *revision.Revision) error {
-	var left []kube.Ref
-	for _, hook := range r.Chart.Hooks {
-		if plan.IsSwept(hook) {
-			left = append(left, hook.Ref)
+	for _, hook := range slices.Backward(r.Chart.Hooks) {
+		if !plan.IsSwept(hook) {
+			continue
+		}
+		live, err := kube.GetMetadata(ctx, a.cluster, hook.Ref)
+		if err == nil && live != nil && plan.HookObstacle(r, hook.Ref, live) == "" && !plan.IsKept(live) {
+			err = kube.Delete(ctx, actor, hook.Ref)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", hook.Ref, err)
 		}
 	}
-	return a.Discard(ctx, actor, r.Owner, left)
+	return nil
 }
 
 func (a *Applier) uninstallObject(

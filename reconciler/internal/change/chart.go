@@ -89,20 +89,28 @@ func (p Planner) withOutput(
 		return nil, nil, err
 	}
 	next.Chart.ValuesDigest = kube.Hash(release.Values)
-	output, err := p.Templates.run(ctx, b, release)
+	var output *chart.Output
+	// Only an upgrade is meant to generate anything anew. A revision that is rebuilt keeps its release.
+	isUpgrade := next.Chart.Event == install.OnUpgrade && next.Chart.Release != input.Previous.Chart.Release
+	if isUpgrade || release.Manifest != "" {
+		output, err = p.Templates.run(ctx, b, release)
+	} else {
+		output, err = p.runWithoutRecord(ctx, reader, next, b, release)
+	}
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, reader.hideIn(err)
 	}
 	if release.Manifest != "" {
 		output.Notes = next.Chart.Notes
 	}
+	output.Notes = kube.Hide(output.Notes, reader.secrets)
 	rendered, err := chart.WithOutput(b, output)
 	return rendered, output.Lookups, err
 }
 
 // releaseFor returns what to render a chart for, as the cluster is now.
 func (p Planner) releaseFor(
-	ctx context.Context, reader reader, input plan.Input, b *catalog.Bundle,
+	ctx context.Context, reader *reader, input plan.Input, b *catalog.Bundle,
 ) (chart.Release, error) {
 	next := input.Next
 	release := releaseOf(next)

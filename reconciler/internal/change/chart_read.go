@@ -24,11 +24,13 @@ const maxLookedUp = 5000
 type reader struct {
 	client    client.Reader
 	namespace string
+	// secrets are the values that it has read from Secrets.
+	secrets []string
 }
 
-func (p Planner) readerFor(r *revision.Revision) (reader, error) {
+func (p Planner) readerFor(r *revision.Revision) (*reader, error) {
 	actor, err := p.Cluster.As(r.Owner.Namespace, r.Settings.ServiceAccount)
-	return reader{client: actor, namespace: r.Owner.Namespace}, err
+	return &reader{client: actor, namespace: r.Owner.Namespace}, err
 }
 
 // blockedIfRefused makes a blocker of the API server's refusal. Any other error may pass, and is returned.
@@ -40,7 +42,7 @@ func blockedIfRefused(err error) error {
 }
 
 // values returns all that a request gives, as one JSON object. settings may be nil.
-func (r reader) values(ctx context.Context, settings *install.Chart) (json.RawMessage, error) {
+func (r *reader) values(ctx context.Context, settings *install.Chart) (json.RawMessage, error) {
 	var layers []json.RawMessage
 	for i, source := range settings.Sources() {
 		layer, err := r.readSource(ctx, source)
@@ -48,6 +50,9 @@ func (r reader) values(ctx context.Context, settings *install.Chart) (json.RawMe
 			return nil, fmt.Errorf("spec.chart.valuesFrom[%d]: %w", i, err)
 		}
 		layers = append(layers, layer)
+		if source.Kind == "Secret" {
+			r.noteSecretValues(layer)
+		}
 	}
 	return mergeValues(layers, settings)
 }
@@ -64,7 +69,7 @@ func mergeValues(layers []json.RawMessage, settings *install.Chart) (json.RawMes
 	return values, nil
 }
 
-func (r reader) readSource(ctx context.Context, source install.ValuesSource) (json.RawMessage, error) {
+func (r *reader) readSource(ctx context.Context, source install.ValuesSource) (json.RawMessage, error) {
 	if source.Kind != "Secret" && source.Kind != "ConfigMap" {
 		return nil, blocked("its kind is %q; write Secret or ConfigMap", source.Kind)
 	}
@@ -108,12 +113,13 @@ func valueAt(o *unstructured.Unstructured, key string) (data []byte, ok bool) {
 }
 
 // lookup finds nothing of a kind that the cluster lacks.
-func (r reader) lookup(ctx context.Context, query chart.Query) (json.RawMessage, error) {
+func (r *reader) lookup(ctx context.Context, query chart.Query) (json.RawMessage, error) {
 	if query.Name != "" {
 		o, err := kube.Get(ctx, r.client, kube.Ref(query))
 		if o == nil {
 			return nil, blockedIfRefused(err)
 		}
+		r.noteSecret(o)
 		return o.MarshalJSON()
 	}
 
@@ -128,13 +134,15 @@ func (r reader) lookup(ctx context.Context, query chart.Query) (json.RawMessage,
 		return nil, blockedIfRefused(err)
 	case list.GetContinue() != "":
 		return nil, blocked("there are more than the limit of %d", maxLookedUp)
-	default:
-		return list.MarshalJSON()
 	}
+	for i := range list.Items {
+		r.noteSecret(&list.Items[i])
+	}
+	return list.MarshalJSON()
 }
 
 // helmRelease returns the one of a name that Helm runs in the namespace, or nil.
-func (r reader) helmRelease(ctx context.Context, name string) (*chart.Installed, error) {
+func (r *reader) helmRelease(ctx context.Context, name string) (*chart.Installed, error) {
 	releases, err := HelmReleases(ctx, r.client, r.namespace, name)
 	if len(releases) == 0 {
 		return nil, blockedIfRefused(err)

@@ -78,12 +78,27 @@ func (p Planner) Rollback(
 	ctx context.Context, request *install.Request, from, to *revision.Revision, reason string,
 ) (*Prepared, error) {
 	next := copyOf(to, from, reason)
+	next.Begin(install.OnRollback)
+	return p.returnTo(ctx, request, next, from, to)
+}
+
+// Abandon is [Planner.Rollback] from a revision of which nothing has been applied. So no hook runs.
+func (p Planner) Abandon(
+	ctx context.Context, request *install.Request, from, to *revision.Revision,
+) (*Prepared, error) {
+	next := copyOf(to, from, "the change that a hook had stopped is no longer asked for")
+	next.Begin("")
+	return p.returnTo(ctx, request, next, from, to)
+}
+
+func (p Planner) returnTo(
+	ctx context.Context, request *install.Request, next, from, to *revision.Revision,
+) (*Prepared, error) {
 	// Who may act, and what happens on deletion, are never rolled back.
 	next.Settings.ServiceAccount = p.AccountOf(from)
 	next.Settings.DeletionPolicy = from.Settings.DeletionPolicy
 
 	next.Chart.Release = from.Chart.Release
-	next.Begin(install.OnRollback)
 
 	input := plan.Input{Next: next, Previous: from}
 	planReturn := p.planStored

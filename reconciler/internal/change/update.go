@@ -21,6 +21,10 @@ func (p Planner) Update(ctx context.Context, decision *install.Decision, r *revi
 	if r == nil || request.Paused || r.Holds(request) || decision.Scope.Fault != "" {
 		return nil, nil
 	}
+	// Another revision would run the hooks again, for a version that may no longer be wanted.
+	if decision.Failure != nil && r.Chart.Unfinished() != "" {
+		return nil, nil
+	}
 	settings := p.settings(decision.Basis, decision.Cluster, r.Light(), r.WatchesAllNamespaces())
 	hasNewValues, err := p.haveValuesChanged(ctx, r, settings)
 	if err != nil {
@@ -32,7 +36,7 @@ func (p Planner) Update(ctx context.Context, decision *install.Decision, r *revi
 	case reason != "":
 	case hasNewValues:
 		reason = "its values changed"
-	case r.Chart.HasFailedBefore(request.Generation):
+	case r.Chart.HasFailedBefore(request):
 		reason = "its hooks are tried again"
 	case servesMore:
 		reason = "the cluster now serves a kind that was skipped"

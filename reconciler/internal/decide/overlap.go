@@ -55,7 +55,8 @@ func (s *Snapshot) moves() map[install.Owner]move {
 func (s *Snapshot) wantedTargets(r *revision.Revision) []string {
 	scope := s.scope(r.Owner.Namespace)
 	switch {
-	case scope.Fault != "":
+	case scope.Fault != "", r.Light().Chart() != nil:
+		// A chart is not told of any targets.
 		return r.Settings.Targets
 	case scope.Group != "":
 		return scope.Targets

@@ -38,7 +38,7 @@ type HookError struct {
 }
 
 func (e *HookError) Error() string {
-	remedy := "to try again, make any change to the spec, or else run chandler rollback"
+	remedy := "to try again, change the spec; to give up, change it back, or run chandler rollback"
 	if e.Phase == OnDelete.Before() || e.Phase == OnDelete.After() {
 		remedy = "run chandler uninstall again, with --no-hooks to go on without it"
 	}

@@ -26,7 +26,9 @@ func (p *pass) change(ctx context.Context) error {
 	// Each of these is tried even if one before it is held up, so that new
 	// settings still take effect while an upgrade is blocked or waits for approval.
 	var heldUp error
-	steps := []func(context.Context) error{p.rollBackIfFailed, p.changeBundles, p.updateSettings, p.updatePolicy}
+	steps := []func(context.Context) error{
+		p.abandonIfReverted, p.rollBackIfFailed, p.changeBundles, p.updateSettings, p.updatePolicy,
+	}
 	for _, step := range steps {
 		err := step(ctx)
 		if p.recorded {
@@ -97,13 +99,18 @@ func (p *pass) takeOver(ctx context.Context) error {
 	return p.recordAlone(ctx, takeover)
 }
 
-// rollBackIfFailed returns to the last healthy revision, if the request asks for that and it had another bundle.
+// rollBackIfFailed returns to the last healthy revision, if the request asks for that
+// and it had another bundle, or other values.
 func (p *pass) rollBackIfFailed(ctx context.Context) error {
 	if !p.request.RollBackOnFailure || !p.hasFailed() || p.revision.Holds(p.request) {
 		return nil
 	}
 	healthy := p.record.Numbered(p.ledger.get(p.owner).Healthy)
-	if healthy == nil || healthy.Bundle.Name == p.revision.Bundle.Name {
+	if healthy == nil {
+		return nil
+	}
+	isSameBundle := healthy.Bundle.Name == p.revision.Bundle.Name
+	if isSameBundle && healthy.Chart.ValuesDigest == p.revision.Chart.ValuesDigest {
 		return nil
 	}
 
@@ -112,8 +119,12 @@ func (p *pass) rollBackIfFailed(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rollback.Revision.Avoid = append(slices.Clone(rollback.Revision.Avoid), p.revision.Bundle.Name)
-	rollback.Revision.AvoidedFor = p.request.SpecHash
+	if isSameBundle {
+		rollback.Revision.HeldFor = p.request.SpecHash
+	} else {
+		rollback.Revision.Avoid = append(slices.Clone(rollback.Revision.Avoid), p.revision.Bundle.Name)
+		rollback.Revision.AvoidedFor = p.request.SpecHash
+	}
 	for i, blocker := range rollback.Blockers {
 		rollback.Blockers[i] = "cannot roll back: " + blocker
 	}

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"time"
 
+	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/reconciler/internal/apply"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
@@ -47,7 +49,7 @@ func (p *pass) runHooks(ctx context.Context, phase install.Phase) error {
 	if err := p.checkStillWanted(ctx); err != nil {
 		return err
 	}
-	err := p.applier.RunHooks(ctx, p.revision, phase, p.request.Generation)
+	err := p.applier.RunHooks(ctx, p.revision, phase, p.request.SpecHash)
 	// The next revision is made from this one's progress.
 	if latest := p.store.Latest(p.owner); latest.ID() == p.revision.ID() {
 		p.revision = latest
@@ -65,4 +67,33 @@ func (p *pass) runHooks(ctx context.Context, phase install.Phase) error {
 		p.state.rollout.since = time.Now()
 	}
 	return err
+}
+
+// abandonIfReverted drops a change that a hook has stopped before it began, once the request asks for what runs.
+func (p *pass) abandonIfReverted(ctx context.Context) error {
+	if p.revision == nil || !p.revision.Chart.HasFailed(p.revision.Chart.Event.Before()) {
+		return nil
+	}
+	running := p.record.Numbered(p.ledger.get(p.owner).Applied)
+	if running == nil || !isRevertedTo(p.request, running, p.revision) {
+		return nil
+	}
+	abandonment, err := p.Planner.Abandon(ctx, p.request, p.revision, running)
+	if err != nil {
+		return err
+	}
+	return p.recordAlone(ctx, abandonment)
+}
+
+// isRevertedTo reports whether a request has gone back from a stopped revision's version, or from its values.
+func isRevertedTo(request *install.Request, running, stopped *revision.Revision) bool {
+	if running.Bundle.Name == stopped.Bundle.Name {
+		wanted := kube.Hash(request.Chart)
+		return wanted == kube.Hash(running.Settings.Chart) && wanted != kube.Hash(stopped.Settings.Chart)
+	}
+	pin, err := catalog.ParsePin(request.Version)
+	if request.Version == "" || err != nil {
+		return false
+	}
+	return pin.Contains(running.Light().Version) && !pin.Contains(stopped.Light().Version)
 }

@@ -3,6 +3,7 @@ package kube
 import (
 	"slices"
 	"strconv"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
@@ -80,4 +81,17 @@ func (m *masker) maskScalar(before, after any, text, pointer string) (maskedBefo
 		m.replaced = append(m.replaced, pointer)
 		return "(old value)", mark
 	}
+}
+
+// Hide takes some secrets out of a text. One that is as short as "true" is no secret, and is in many a word.
+func Hide(text string, secrets []string) string {
+	const shortest = 6
+	// One may be a part of another.
+	longestFirst := slices.SortedFunc(slices.Values(secrets), func(a, b string) int { return len(b) - len(a) })
+	for _, secret := range longestFirst {
+		if len(secret) >= shortest {
+			text = strings.ReplaceAll(text, secret, "(hidden)")
+		}
+	}
+	return text
 }

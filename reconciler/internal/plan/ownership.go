@@ -41,7 +41,8 @@ func (c comparison) claim(ref kube.Ref, live *unstructured.Unstructured) (action
 
 	labelled := install.LabelledOwner(live)
 	isSharedCRD := ref.Kind == kube.CRD && (len(others) > 0 || live.GetLabels()[kube.ManagedLabel] != "")
-	isReclaimed := labelled == owner && (c.Reclaim || IsKept(live))
+	wasHook := live.GetLabels()[kube.ChartLabel] != "" && live.GetAnnotations()[kube.HookAnnotation] != ""
+	isReclaimed := labelled == owner && (c.Reclaim || IsKept(live) || wasHook)
 	isOwn := c.Previous.Keeps(ref) || c.Previous.Claims(ref) && c.MayRemove(owner, live)
 	isShared := isSharedCRD || slices.Contains(c.Sharers(owner, ref), labelled)
 	if isOwn || isShared || isReclaimed {

@@ -47,8 +47,8 @@ type PhaseProgress struct {
 	// Done counts those that have succeeded, and Failure says why the next has not.
 	Done    int    `json:"done,omitempty"`
 	Failure string `json:"failure,omitempty"`
-	// FailedFor is the generation that the request had then.
-	FailedFor int64 `json:"failedFor,omitempty"`
+	// FailedFor is the SpecHash that the request had then.
+	FailedFor string `json:"failedFor,omitempty"`
 	// Ended is set once they have been deleted as their policies say.
 	Ended bool `json:"ended,omitempty"`
 	// Attempt counts how often the phase has been begun again.
@@ -80,12 +80,15 @@ func (c Chart) Unfinished() install.Event {
 	return c.Event
 }
 
-// HasFailedBefore reports whether a hook of the revision's event failed for an earlier generation of its request.
-func (c Chart) HasFailedBefore(generation int64) bool {
+// HasFailedBefore reports whether a hook of the revision's event failed under another spec than a request has.
+func (c Chart) HasFailedBefore(request *install.Request) bool {
 	return slices.ContainsFunc([]install.Phase{c.Event.Before(), c.Event.After()}, func(phase install.Phase) bool {
-		return c.Progress[phase].Failure != "" && c.Progress[phase].FailedFor != generation
+		return c.HasFailed(phase) && c.Progress[phase].FailedFor != request.SpecHash
 	})
 }
+
+// HasFailed reports whether a hook of a phase has.
+func (c Chart) HasFailed(phase install.Phase) bool { return c.Progress[phase].Failure != "" }
 
 // Begin gives a new revision its event, which may be none, and forgets how far another's hooks have come.
 func (r *Revision) Begin(event install.Event) {
