@@ -89,15 +89,16 @@ func TestFaultsOfCharts(t *testing.T) {
 func TestChartsFromArchivesRepositoriesAndRegistries(t *testing.T) {
 	served := t.TempDir()
 	r := startRegistry(t)
-	index := "entries:\n  platform:\n"
+	var index strings.Builder
+	index.WriteString("entries:\n  platform:\n")
 	for _, version := range []string{"1.0.0", "1.1.0+site", "2.0.0-rc.1"} {
 		c := must.Get(chart.Read(platform.At(version).Files(".").Write(t, t.TempDir())))
 		must.Do(os.WriteFile(served+"/"+version+".tgz", c.Archive, 0o600))
 		const entry = "    - {version: %s, urls: [%[1]s.tgz], digest: '%x'}\n"
-		index += fmt.Sprintf(entry, version, sha256.Sum256(c.Archive))
+		fmt.Fprintf(&index, entry, version, sha256.Sum256(c.Archive))
 		r.Push("charts/platform:"+chartrepo.Tag(version), must.Get(chartrepo.Artifact(c)))
 	}
-	files{"index.yaml": index}.Write(t, served)
+	files{"index.yaml": index.String()}.Write(t, served)
 	server := httptest.NewServer(http.FileServer(http.Dir(served)))
 	defer server.Close()
 

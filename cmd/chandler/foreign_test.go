@@ -188,7 +188,10 @@ func TestWritingADirectoryLosesNothing(t *testing.T) {
 		for seed := range seeds {
 			t.Run(fmt.Sprintf("%d-%s/%d", i, strings.Fields(w.command)[0], seed), func(t *testing.T) {
 				t.Parallel()
-				w.check(t, rand.New(rand.NewPCG(uint64(seed), uint64(i))), must.Get(os.MkdirTemp(root, "run")))
+				// The commands find their inputs one directory up.
+				dir := fmt.Sprintf("%s/run-%d-%d", root, i, seed)
+				must.Do(os.Mkdir(dir, 0o700))
+				w.check(t, rand.New(rand.NewPCG(uint64(seed), uint64(i))), dir)
 			})
 		}
 	}

@@ -29,19 +29,21 @@ func BenchmarkMirror(b *testing.B) {
 	const layerSize = 2 << 20
 	source := startRegistry(b)
 	base := must.Get(random.Image(layerSize, 1))
-	imageSet := "kind: ImageSetConfiguration\napiVersion: mirror.openshift.io/v2alpha1\nmirror:\n  additionalImages:\n"
-	syncList := fmt.Sprintf("%q:\n  tls-verify: false\n  images:\n", source)
+	var imageSet, syncList strings.Builder
+	imageSet.WriteString("kind: ImageSetConfiguration\napiVersion: mirror.openshift.io/v2alpha1\n")
+	imageSet.WriteString("mirror:\n  additionalImages:\n")
+	fmt.Fprintf(&syncList, "%q:\n  tls-verify: false\n  images:\n", source)
 	for repository := range 40 {
 		name := fmt.Sprintf("team/image-%d", repository)
 		tags := strings.Fields("v1 v2 v3 v4 v5")
-		syncList += fmt.Sprintf("    %s: [%s]\n", name, strings.Join(tags, ", "))
+		fmt.Fprintf(&syncList, "    %s: [%s]\n", name, strings.Join(tags, ", "))
 		for _, tag := range tags {
 			own := must.Get(must.Get(random.Image(layerSize, 2)).Layers())
 			must.Do(crane.Push(must.Get(mutate.AppendLayers(base, own...)), source+"/"+name+":"+tag))
-			imageSet += fmt.Sprintf("    - name: %s/%s:%s\n", source, name, tag)
+			fmt.Fprintf(&imageSet, "    - name: %s/%s:%s\n", source, name, tag)
 		}
 	}
-	dir := catalogtest.Files{"set.yaml": imageSet, "sync.yaml": syncList}.Write(b, b.TempDir())
+	dir := catalogtest.Files{"set.yaml": imageSet.String(), "sync.yaml": syncList.String()}.Write(b, b.TempDir())
 
 	peersTarget := startRegistry(b)
 	peer := timed(func() {

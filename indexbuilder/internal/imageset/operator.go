@@ -46,8 +46,8 @@ type Versions struct {
 	MaxVersion string `json:"maxVersion"`
 }
 
-// String gives the range as a selector has it. It is empty if both ends are open.
-func (v Versions) String() string {
+// versionRange gives the range as a selector has it. It is empty if both ends are open.
+func (v Versions) versionRange() string {
 	var bounds []string
 	if v.MinVersion != "" {
 		bounds = append(bounds, ">="+v.MinVersion)
@@ -76,10 +76,10 @@ func (c *checker) checkOperator(o *Operator, path ...string) {
 }
 
 func (c *checker) checkVersions(v Versions, path []string) {
-	if v.String() == "" {
+	if v.versionRange() == "" {
 		return
 	}
-	if _, err := catalog.ParsePin(v.String()); err != nil {
+	if _, err := catalog.ParsePin(v.versionRange()); err != nil {
 		c.add(catalog.Error, "minVersion or maxVersion is unreadable: "+err.Error(), "write each as 1.2.3", path...)
 	}
 }
@@ -126,7 +126,7 @@ func (o Operator) selectors(c *catalog.Catalog) ([]catalog.Selector, error) {
 			channels = []Channel{{}}
 		}
 		for _, channel := range channels {
-			versions := strings.TrimSpace(p.Versions.String() + " " + channel.Versions.String())
+			versions := strings.TrimSpace(p.versionRange() + " " + channel.versionRange())
 			s := catalog.Selector{Package: p.Name, Channel: channel.Name, Versions: versions}
 			if versions != "" || o.Full {
 				ranges = append(ranges, s)

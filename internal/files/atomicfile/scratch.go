@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
 )
@@ -86,11 +87,11 @@ func (s *scratch) clear() error {
 	if err != nil {
 		return err
 	}
-	for i := len(entries) - 1; i >= 0; i-- {
-		if entries[i].Name() == lockName {
+	for _, entry := range slices.Backward(entries) {
+		if entry.Name() == lockName {
 			continue
 		}
-		if err := os.RemoveAll(s.path(entries[i].Name())); err != nil {
+		if err := os.RemoveAll(s.path(entry.Name())); err != nil {
 			return err
 		}
 	}

@@ -34,7 +34,8 @@ func (c comparison) checkConversion(ctx context.Context, live, desired *crd) ([]
 	if count == 0 {
 		return nil, nil
 	}
-	const format = "the objects of CRD %s could not be read without %s, which neither the bundle nor the cluster has; " +
+	const format = "the objects of CRD %s could not be read without %s, " +
+		"which neither the bundle nor the cluster has; " +
 		"create that, or save the objects, delete them, and create them again after the upgrade"
 	return []string{fmt.Sprintf(format, live.Name, service)}, nil
 }
