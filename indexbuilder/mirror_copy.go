@@ -56,12 +56,29 @@ func (m *mirror) fromArchive(ctx context.Context, path string) error {
 		return err
 	}
 	defer archive.Close()
+
+	// A whole archive is checked before the site is asked anything. An incremental one may have its signatures there.
+	isWhole := len(archive.Omitted) == 0
+	if isWhole {
+		if err := m.verifyCatalogs(ctx, archive); err != nil {
+			return err
+		}
+	}
 	push, err := archive.PlanPush(ctx, m.client, m.site)
 	if err != nil {
 		return err
 	}
+	if !isWhole {
+		if err := m.verifyCatalogs(ctx, archive); err != nil {
+			return err
+		}
+	}
+	return m.push(ctx, push, archive.Images)
+}
+
+func (m *mirror) verifyCatalogs(ctx context.Context, archive *transfer.Archive) error {
 	if len(m.Registry.PublicKey) > 0 && len(archive.Catalogs) == 0 {
-		return fmt.Errorf("%s has no catalog whose signature could be checked; leave out --public-key", path)
+		return fmt.Errorf("%s has no catalog whose signature could be checked; leave out --public-key", archive.Path)
 	}
 	for _, image := range archive.Images {
 		if !image.IsCatalog {
@@ -71,7 +88,7 @@ func (m *mirror) fromArchive(ctx context.Context, path string) error {
 			return err
 		}
 	}
-	return m.push(ctx, push, archive.Images)
+	return nil
 }
 
 func (m *mirror) writeArchive(ctx context.Context, images []transfer.Image) error {

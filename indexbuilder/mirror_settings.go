@@ -156,7 +156,11 @@ func apiURL(mirror string, plainHTTP bool) string {
 	return strings.TrimSuffix(scheme+"://"+host+"/v2/"+path, "/")
 }
 
+// ErrSettingsClash means that a directory has the settings of another mirror of the same images.
+var ErrSettingsClash = errors.New("the settings of another mirror are there")
+
 // WriteSettings adds [Mirrored.Settings] to a directory. What earlier runs and people have put there stays.
+// If that cannot be, it writes nothing and returns [ErrSettingsClash].
 func (m Mirrored) WriteSettings(dir string, plainHTTP bool) error {
 	if err := atomicfile.Finish(dir); err != nil {
 		return err
@@ -200,8 +204,7 @@ func (m Mirrored) checkEarlierMirrors(file string) error {
 	}
 	for _, image := range images {
 		if led := earlier.Rewrite(image.String()); led != image.String() && led != m.site().Reference(image) {
-			return fmt.Errorf("the images are copied, but no settings are written: %s leads from %s to %s; "+
-				"use the same place and flags as then, or another --settings-dir", file, image, led)
+			return fmt.Errorf("%s: %w, and lead from %s to %s", file, ErrSettingsClash, image, led)
 		}
 	}
 	return nil

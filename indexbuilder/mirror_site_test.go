@@ -420,5 +420,5 @@ func TestALaterRunLosesNothingOfAnEarlier(t *testing.T) {
 	expectText(t, s.tags("acme/util"), "digest-"+strings.Replace(must.Get(crane.Digest(first)), ":", "-", 1))
 
 	s.ByRegistry = true
-	expectText(t, mirror(first).WriteSettings(settings, true), "no settings are written")
+	expectText(t, mirror(first).WriteSettings(settings, true), "the settings of another mirror are there")
 }

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -84,11 +87,12 @@ func (f *mirrorFlags) run(command *cobra.Command, args []string) error {
 	if err := reportFindings(command, mirrored.Findings, err); err != nil {
 		return err
 	}
-	return f.finish(command.OutOrStdout(), mirrored, to)
+	return f.finish(command, mirrored, to)
 }
 
 // finish says what was done, and writes the settings.
-func (f *mirrorFlags) finish(out io.Writer, mirrored indexbuilder.Mirrored, to string) error {
+func (f *mirrorFlags) finish(command *cobra.Command, mirrored indexbuilder.Mirrored, to string) error {
+	out := command.OutOrStdout()
 	if f.mirror.DryRun {
 		printSent(out, mirrored)
 		fmt.Fprintf(out, "would copy %s to %s%s\n", amountSent(mirrored), to, notSent(mirrored))
@@ -100,15 +104,29 @@ func (f *mirrorFlags) finish(out io.Writer, mirrored indexbuilder.Mirrored, to s
 	if mirrored.Registry == "" {
 		return nil
 	}
-	if err := mirrored.WriteSettings(f.settingsDir, f.plainHTTP); err != nil {
+	dir, err := f.writeSettings(command, mirrored)
+	if err != nil {
 		return err
 	}
 	needed := "the flags in controller-flags.txt"
 	if mirrors := mirrored.Mirrors(); len(mirrors) == 1 {
 		needed = "only --mirror '" + mirrors[0] + "'"
 	}
-	fmt.Fprintf(out, "wrote the settings to %s; Chandler's controller needs %s\n", f.settingsDir, needed)
+	fmt.Fprintf(out, "wrote the settings to %s; Chandler's controller needs %s\n", dir, needed)
 	return nil
+}
+
+// writeSettings returns the directory that it used. A second mirror of the same images gets a subdirectory,
+// whose name is the same from run to run.
+func (f *mirrorFlags) writeSettings(command *cobra.Command, mirrored indexbuilder.Mirrored) (string, error) {
+	err := mirrored.WriteSettings(f.settingsDir, f.plainHTTP)
+	if !errors.Is(err, indexbuilder.ErrSettingsClash) {
+		return f.settingsDir, err
+	}
+	layout := fmt.Sprintln(mirrored.Registry, f.mirror.ByRegistry, f.mirror.MaxNestedPaths)
+	dir := filepath.Join(f.settingsDir, fmt.Sprintf("other-%.4x", sha256.Sum256([]byte(layout))))
+	command.PrintErrf("warning: %v; use those in %s, or give each mirror its own --settings-dir\n", err, dir)
+	return dir, mirrored.WriteSettings(dir, f.plainHTTP)
 }
 
 func listArchive(command *cobra.Command, path string) error {

@@ -4,9 +4,12 @@ package interop
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
 	"github.com/chandler-dev/chandler/internal/testing/registrytest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
@@ -20,6 +23,17 @@ func TestCosignSignatures(t *testing.T) {
 	}
 	for _, newBundleFormat := range []bool{false, true} {
 		checkSignatures(t, newBundleFormat)
+	}
+
+	// The two mirrors cannot share their settings, and neither has lost its own.
+	for _, pattern := range []string{"mirror-settings", "mirror-settings/other-*"} {
+		files := must.Get(filepath.Glob(pattern + "/controller-flags.txt"))
+		if len(files) != 1 {
+			t.Fatalf("%s has these files of flags: %v", pattern, files)
+		}
+		if flags := string(must.Get(os.ReadFile(files[0]))); strings.Count(flags, "--mirror=") != 1 {
+			t.Errorf("%s has:\n%s", files[0], flags)
+		}
 	}
 }
 
