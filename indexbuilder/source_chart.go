@@ -183,7 +183,7 @@ func withOutput(ctx context.Context, b *catalog.Bundle) (*catalog.Bundle, error)
 	whole := *b
 	whole.Manifests = nil
 	for _, object := range output.Objects {
-		manifest, err := chartbundle.NewManifest(object)
+		manifest, err := chart.NewManifest(object)
 		if err != nil {
 			return nil, err
 		}

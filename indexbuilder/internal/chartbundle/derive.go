@@ -47,7 +47,7 @@ func (c *conversion) derive(output *chart.Output) error {
 			if slices.ContainsFunc(output.Generated, isGenerated) {
 				continue
 			}
-			manifest, err := NewManifest(data)
+			manifest, err := chart.NewManifest(data)
 			if err != nil {
 				return err
 			}
@@ -55,15 +55,6 @@ func (c *conversion) derive(output *chart.Output) error {
 		}
 	}
 	return nil
-}
-
-// NewManifest returns one for a rendered object.
-func NewManifest(object json.RawMessage) (catalog.Manifest, error) {
-	canonical, err := catalog.CanonicalJSON(object)
-	if err != nil {
-		return catalog.Manifest{}, err
-	}
-	return catalog.NewManifest(canonical)
 }
 
 func (c *conversion) provide(p catalog.Property) {

@@ -43,7 +43,7 @@ type contents struct {
 // homes has repositories by the digests of manifests and other blobs.
 type homes map[string]string
 
-func blobPath(digest v1.Hash) string { return path.Join("blobs", digest.Algorithm, digest.Hex) }
+func blobPath(digest string) string { return "blobs/" + strings.Replace(digest, ":", "/", 1) }
 
 // An Archive is read in place, with nothing unpacked.
 type Archive struct {
@@ -98,7 +98,7 @@ func (a *Archive) read(ctx context.Context) error {
 		return a.findHomes(ctx)
 	}
 	for digest := range a.Homes {
-		if a.Omitted[digest] == "" && a.entries["blobs/"+strings.Replace(digest, ":", "/", 1)] == nil {
+		if a.Omitted[digest] == "" && a.entries[blobPath(digest)] == nil {
 			return fmt.Errorf("it lacks %s", digest)
 		}
 	}
@@ -206,7 +206,7 @@ func (a *Archive) Manifest(ctx context.Context, d v1.Descriptor) ([]byte, error)
 		return base.Manifest(ctx, d)
 	}
 
-	reader, err := a.open(blobPath(d.Digest))
+	reader, err := a.open(blobPath(d.Digest.String()))
 	if err != nil {
 		return nil, err
 	}
@@ -229,7 +229,7 @@ func (a *Archive) Blob(ctx context.Context, d v1.Descriptor) (io.ReadCloser, err
 		}
 		return base.Blob(ctx, d)
 	}
-	reader, err := a.open(blobPath(d.Digest))
+	reader, err := a.open(blobPath(d.Digest.String()))
 	return io.NopCloser(reader), err
 }
 

@@ -14,7 +14,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -121,7 +120,7 @@ func (w *archiveWriter) store(blob v1.Descriptor, open func() (io.ReadCloser, er
 	if w.dryRun || w.inBase(blob) != "" {
 		return nil
 	}
-	name := filepath.Join(w.dir, blobPath(blob.Digest))
+	name := filepath.Join(w.dir, blobPath(blob.Digest.String()))
 	_, err, _ := w.downloads.Do(name, func() (any, error) {
 		// A blob gets its name only once it is whole, and its digest has been checked.
 		if _, err := os.Stat(name); err == nil {
@@ -228,7 +227,7 @@ func (w *archiveWriter) writeTar(path string, index v1.IndexManifest, c contents
 		if c.Omitted[digest] != "" {
 			continue
 		}
-		if err := w.addBlob(archive, "blobs/"+strings.Replace(digest, ":", "/", 1)); err != nil {
+		if err := w.addBlob(archive, blobPath(digest)); err != nil {
 			return err
 		}
 	}

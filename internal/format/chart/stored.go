@@ -32,7 +32,12 @@ func wrap[T any](kind, name string, content T) (catalog.Manifest, error) {
 	if err != nil {
 		return catalog.Manifest{}, err
 	}
-	canonical, err := catalog.CanonicalJSON(data)
+	return NewManifest(data)
+}
+
+// NewManifest returns one for an object whose JSON need not be canonical.
+func NewManifest(object json.RawMessage) (catalog.Manifest, error) {
+	canonical, err := catalog.CanonicalJSON(object)
 	if err != nil {
 		return catalog.Manifest{}, err
 	}
