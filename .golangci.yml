@@ -161,6 +161,20 @@ linters:
             - github.com/chandler-dev/chandler/reconciler/internal/rights
           deny:
             - {pkg: github.com/chandler-dev/chandler/reconciler, desc: deciding and planning read only the record}
+        engine-nodes:
+          files:
+            - "**/reconciler/internal/nodes/**"
+            - "**/reconciler/internal/pending/**"
+            - "!$test"
+          list-mode: lax
+          allow:
+            - github.com/chandler-dev/chandler/reconciler/internal/kube
+            - github.com/chandler-dev/chandler/reconciler/internal/install
+            - github.com/chandler-dev/chandler/reconciler/internal/revision
+            - github.com/chandler-dev/chandler/reconciler/internal/health
+            - github.com/chandler-dev/chandler/reconciler/internal/nodes
+          deny:
+            - {pkg: github.com/chandler-dev/chandler/reconciler, desc: these read only the record and the cluster}
         engine-changes:
           files:
             - "**/reconciler/internal/apply/**"
@@ -173,6 +187,7 @@ linters:
             - github.com/chandler-dev/chandler/reconciler/internal/revision
             - github.com/chandler-dev/chandler/reconciler/internal/plan
             - github.com/chandler-dev/chandler/reconciler/internal/render
+            - github.com/chandler-dev/chandler/reconciler/internal/nodes
           deny:
             - {pkg: github.com/chandler-dev/chandler/reconciler, desc: the commands use these without the loops}
         engine-installer:
@@ -190,6 +205,7 @@ linters:
             - github.com/chandler-dev/chandler/reconciler/internal/decide
             - github.com/chandler-dev/chandler/reconciler/internal/fetch
             - github.com/chandler-dev/chandler/reconciler/internal/health
+            - github.com/chandler-dev/chandler/reconciler/internal/nodes
             - github.com/chandler-dev/chandler/reconciler/internal/watch
           deny:
             - {pkg: github.com/chandler-dev/chandler/reconciler, desc: it knows an API only through its interface}

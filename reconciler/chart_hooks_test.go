@@ -121,6 +121,8 @@ func rollsBackAFailedHook(t *tenant) {
 	t.Await("subscription/cautious", healthy, "^3 cautious.v1.0.0 True")
 
 	t.publishCharts(first, first.At("2.0.0"), first.At("3.0.0"))
+	// Were the new spec seen before the new catalog, its values would fail at the old version.
+	t.Await("subscription/cautious", "{.status.versions.available}", "^3.0.0$")
 	t.subscribe("cautious", "onFailure: Rollback, version: 3.0.0, chart: {values: {fail: true}}")
 	t.Await("subscription/cautious", clustertest.Condition("UpgradeHeld"), "v3.0.0 failed, and was rolled back")
 	if history := t.history("cautious"); slices.Contains(history, "2.0.0") {

@@ -140,6 +140,11 @@ func (d *detacher) planOne(ctx context.Context, owner install.Owner) (Plan, erro
 	for _, ref := range detachable(r) {
 		p.Steps = append(p.Steps, Step{Action: plan.Update, Ref: ref, Details: []string{"only its metadata changes"}})
 	}
+	if setup := r.NodeSetup; setup != nil {
+		const format = "%s will set up only the nodes that you label as its nodeSelector says; " +
+			"once one is done, label it %s=true"
+		p.Notes = append(p.Notes, fmt.Sprintf(format, setup, owner.ReadyLabel()))
+	}
 	if d.isStored(ctx, r.Catalog) {
 		const format = "its catalog %s is stored in the cluster, and goes with Chandler; " +
 			"to come back after that, give chandler apply --catalog %s=SOURCE"

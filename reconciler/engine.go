@@ -20,6 +20,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/installer"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/nodes"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
 	"github.com/chandler-dev/chandler/reconciler/internal/query"
@@ -48,6 +49,7 @@ type engine struct {
 type parts struct {
 	informers cache.Cache
 	watcher   *watch.Watcher
+	nodes     *nodes.Watcher
 	store     *revision.Store
 	api       *olmv0.Adapter
 	catalogs  *catalogsource.Sources
@@ -69,6 +71,7 @@ func (e *engine) Start(ctx context.Context) error {
 
 	group.Go(func() error { return p.informers.Start(ctx) })
 	group.Go(func() error { return p.watcher.Run(ctx) })
+	group.Go(func() error { return p.nodes.Run(ctx) })
 	group.Go(func() error {
 		// Nothing is decided until all has been read, or a missing record would be taken for a lost one.
 		for _, step := range e.startingSteps(p) {
@@ -102,6 +105,10 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 
 	p := &parts{informers: informers, watcher: watcher, guardDue: kube.NewQueue[struct{}]("guard")}
 	p.guardDue.Add(struct{}{})
+	p.nodes, err = nodes.NewWatcher(e.cluster, installs.AddAfter)
+	if err != nil {
+		return nil, err
+	}
 	p.store = revision.NewStore(e.cluster, func(owner install.Owner) {
 		due.Mark()
 		p.guardDue.Add(struct{}{})
@@ -144,6 +151,7 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 		Loop:          p.loop,
 		Pool:          p.pool,
 		Watcher:       watcher,
+		Nodes:         p.nodes,
 		Catalog:       p.catalogs.Catalog,
 		Cache:         informers,
 		Events:        e.events,

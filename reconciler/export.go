@@ -80,6 +80,11 @@ func limitsOf(rendered rendering) []string {
 			limits = append(limits, fmt.Sprintf("%s has no image; a scheduler's follows --kube-version", kube.RefOf(o)))
 		}
 	}
+	if setup := rendered.NodeSetup; setup != nil {
+		const format = "%s reaches all its nodes at once, its classes may send pods to nodes that are not done, " +
+			"and nothing undoes it"
+		limits = append(limits, fmt.Sprintf(format, setup))
+	}
 	if len(rendered.Ignored) > 0 {
 		limits = append(limits, "spec.ignore has no effect here; tell whatever applies these which fields to leave")
 	}

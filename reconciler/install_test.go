@@ -256,10 +256,10 @@ func bringsRuntimeClassAndScheduler(t *tenant) {
 		"leaderElect: true", "resourceNamespace: platform", "MostAllocated")
 
 	const classSubscription = "subscription/crun-stable-catalog-platform"
-	nodesAvailable := clustertest.Condition("NodesAvailable")
 	t.Await(classSubscription, nodesAvailable, "^False .*no node has the labels crun=here")
+	t.Expect(classSubscription, ready, "^False Waiting .*no pod can use it")
 	t.Patch("node/node", `{"metadata": {"labels": {"crun": "here"}}}`)
-	t.Await(classSubscription, nodesAvailable, "^True .*not reporting their handlers: 1")
+	t.Await(classSubscription, nodesAvailable+ready, "^True .*not reporting their handlers: 1True")
 
 	before := t.UID("runtimeclass/crun")
 	t.serve(build(t, runner, scheduler, firstClass, runtimeClassBundle(t, "2.0.0", "crun-wasm")))

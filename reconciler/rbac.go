@@ -18,6 +18,7 @@ import (
 
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/format/chart"
+	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/decide"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
@@ -188,10 +189,19 @@ func (r *renderer) needsOfEveryHop(ctx context.Context) (map[string]*rights.Need
 			for _, ref := range slices.Concat(rendered.Sources, rendered.Lookups) {
 				needs[namespace].AddRead(ref)
 			}
+			if rendered.NodeSetup != nil || r.probesIn(namespace) {
+				needs[namespace].AddPods(namespace)
+			}
 			addMigrations(needs[namespace], crds, rendered.Objects)
 		}
 	}
 	return needs, nil
+}
+
+func (r *renderer) probesIn(namespace string) bool {
+	return slices.ContainsFunc(r.declared.Subscriptions, func(sub v1alpha1.Subscription) bool {
+		return sub.Namespace == namespace && sub.Spec.Probe != nil
+	})
 }
 
 // addMigrations compares each CRD among some objects with its last definition, and takes that one's place.

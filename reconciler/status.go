@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -38,6 +39,8 @@ type Status struct {
 	Notes  []string `json:"notes,omitempty"`
 	// ChartNotes are a chart's own words to whoever has installed it.
 	ChartNotes string `json:"chartNotes,omitempty"`
+	// PendingPods are those, in any namespace, that wait for one of the package's runtime classes or schedulers.
+	PendingPods []PendingPod `json:"pendingPods,omitempty"`
 }
 
 // A Stage is one of catalog, resolution, pull, approval, apply and pods.
@@ -71,9 +74,16 @@ func (c *Cluster) Status(ctx context.Context, namespace, name string) ([]Status,
 	if err != nil {
 		return nil, err
 	}
+	explainer := c.newExplainer(planner.Store)
 	for i := range subscriptions {
 		sub := &subscriptions[i]
-		statuses = append(statuses, statusOf(sub, sources, planner.Store.Record(olmv0.OwnerOf(sub))))
+		record := planner.Store.Record(olmv0.OwnerOf(sub))
+		status := statusOf(sub, sources, record)
+		status.PendingPods, err = explainer.UsersOf(ctx, record.Latest())
+		if err != nil {
+			return nil, err
+		}
+		statuses = append(statuses, status)
 	}
 	return statuses, nil
 }
@@ -130,8 +140,12 @@ func statusOf(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource, reco
 		c.raised(v1alpha1.UpgradeScheduled),
 		c.raised(v1alpha1.UpgradeHeld),
 		c.raised(v1alpha1.Deprecated),
-		c.when(v1alpha1.NodesAvailable, metav1.ConditionFalse),
 	)
+	// Ready may have said the same.
+	nodes := meta.FindStatusCondition(c, v1alpha1.NodesAvailable)
+	if nodes != nil && !strings.Contains(c.unready(), nodes.Message) {
+		notes = append(notes, nodes.Message)
+	}
 	notes = append(notes, gapsInHistory(record)...)
 	status.Notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
 

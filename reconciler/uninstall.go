@@ -24,7 +24,7 @@ type Removal struct {
 	Resources, CRDs bool
 	// Dependencies takes those that nobody subscribed to, and that nothing else needs.
 	Dependencies bool
-	// NoHooks passes over those that a chart has for its deletion.
+	// NoHooks passes over those that a chart has for its deletion, and leaves nodes as they were set up.
 	NoHooks bool
 }
 
@@ -167,10 +167,15 @@ func (u *uninstaller) uninstall(ctx context.Context, owner install.Owner, remova
 			return err
 		}
 	}
+	if !u.removal.NoHooks && planned.NodeSetup != nil {
+		if err := applier.Nodes(actor, planned).RetryUndo(ctx); err != nil {
+			return err
+		}
+	}
 	return u.awaitUninstall(ctx, planned, func() error { return applier.Uninstall(ctx, actor, planned, removal) })
 }
 
-// awaitUninstall tries again for as long as hooks run.
+// awaitUninstall tries again for as long as hooks run, or nodes are being undone.
 func (u *uninstaller) awaitUninstall(ctx context.Context, r *revision.Revision, try func() error) error {
 	for {
 		err := try()

@@ -199,7 +199,7 @@ func uninstallCommand() *cobra.Command {
 	var removal reconciler.Removal
 	flags := command.Flags()
 	flags.BoolVar(&removal.Resources, "delete-resources", false, "also delete its custom resources, in every namespace")
-	flags.BoolVar(&removal.NoHooks, "no-hooks", false, "do not run the hooks that a chart has for its deletion")
+	flags.BoolVar(&removal.NoHooks, "no-hooks", false, "run no hook of a chart, and leave nodes as they were set up")
 	flags.BoolVar(&removal.CRDs, "delete-crds", false, "also delete its CRDs")
 	flags.BoolVar(&removal.Dependencies, "delete-dependencies", false,
 		"also uninstall dependencies that nothing else needs")

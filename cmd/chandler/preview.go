@@ -5,6 +5,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/chandler-dev/chandler/internal/review"
 	"github.com/chandler-dev/chandler/reconciler"
 )
 
@@ -29,7 +30,7 @@ func printPreview(w io.Writer, preview reconciler.Preview, diffs bool) {
 	fmt.Fprintln(w, reconciler.Totals(allSteps))
 }
 
-// printPlan puts the cautions before the steps, since they are what an approver must weigh.
+// printPlan puts the cautions before the steps, since they are what an approver must weigh. Host access leads.
 func printPlan(w io.Writer, p reconciler.Plan) {
 	title := p.Title()
 	if p.Dependency {
@@ -37,11 +38,18 @@ func printPlan(w io.Writer, p reconciler.Plan) {
 	}
 	printIndented(w, "", title+": "+p.Reason)
 
+	var hostAccess, others []string
 	for _, step := range p.Steps {
 		for _, caution := range step.Cautions {
-			printIndented(w, "  ", fmt.Sprintf("! %s: %s", step.Ref, caution))
+			line := fmt.Sprintf("! %s: %s", step.Ref, caution)
+			if strings.HasPrefix(caution, review.HostAccessPrefix) {
+				hostAccess = append(hostAccess, line)
+			} else {
+				others = append(others, line)
+			}
 		}
 	}
+	printIndented(w, "  ", append(hostAccess, others...)...)
 
 	var rows table
 	for _, step := range p.Steps {

@@ -14,8 +14,8 @@ import (
 
 func statusCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "status [SUBSCRIPTION]",
-		Short: "Name the first thing that blocks each Subscription, and its fix",
+		Use:   "status [SUBSCRIPTION | pod/NAME]",
+		Short: "Name the first thing that blocks each Subscription, or a pod, and its fix",
 		Args:  cobra.MaximumNArgs(1),
 	}
 	s := newSession(command)
@@ -24,6 +24,9 @@ func statusCommand() *cobra.Command {
 	exitCode := command.Flags().Bool("exit-code", false, "exit with 1 if any is not ready")
 
 	s.onConnect(func(name string) error {
+		if pod, ok := podName(name); ok {
+			return s.explainPod(pod, format.name, *exitCode)
+		}
 		statuses, err := s.Status(s.Context(), s.namespace, name)
 		if err != nil {
 			return err
@@ -34,6 +37,9 @@ func statusCommand() *cobra.Command {
 			}
 		} else {
 			s.printStatuses(statuses, name != "")
+		}
+		if format.name == "text" && name == "" {
+			s.printOtherPendingPods(statuses)
 		}
 
 		if *exitCode && slices.ContainsFunc(statuses, func(status reconciler.Status) bool { return !status.Ready }) {
@@ -72,6 +78,7 @@ func printStatus(w io.Writer, status reconciler.Status, allStages bool) {
 		}
 	}
 	printIndented(w, "  note: ", status.Notes...)
+	printPendingPods(w, "  ", status.PendingPods)
 	if status.ChartNotes != "" {
 		printIndented(w, "  | ", status.ChartNotes)
 	}

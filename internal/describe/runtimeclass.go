@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/format/wire"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
@@ -29,7 +30,12 @@ func (t toleration) String() string {
 
 func runtimeClasses(b *catalog.Bundle) []*catalogv1.RuntimeClass {
 	return wire.Map(b.ProvidedRuntimeClasses(), func(provided catalog.RuntimeClass) *catalogv1.RuntimeClass {
-		return runtimeClass(provided, b.Manifests)
+		class := runtimeClass(provided, b.Manifests)
+		if bundle.SetsUpNodes(b) {
+			// Settings that were made by hand would only be in the package's way.
+			class.NodeSettings = nil
+		}
+		return class
 	})
 }
 

@@ -31,6 +31,8 @@ func TestOnRealPods(t *testing.T) {
 	// The registry's garbage collection must not meet another test's push.
 	t.Run("airgap", func(t *testing.T) { c.forTest(t, "airgap").run(crossesAnAirGapTwice) })
 	t.Run("hooks", func(t *testing.T) { c.forTest(t, "hooks").run(runsEachHookOnce) })
+	// No other pod could start while containerd does.
+	t.Run("gvisor", func(t *testing.T) { c.forTest(t, "gvisor").run(installsGVisorAndUndoesIt) })
 	// Nothing else could run while Chandler is removed.
 	t.Run("leaving", func(t *testing.T) { c.forTest(t, "operators").run(leavesAndComesBack) })
 
@@ -40,6 +42,7 @@ func TestOnRealPods(t *testing.T) {
 		"platform":  runsUnderCrunAndItsScheduler,
 		"probes":    servesAsARestrictedPod,
 		"reported":  survivesTheReportedFaults,
+		"unknown":   reportsAnUnknownHandler,
 		"patched":   keepsPatchesAndEdits,
 		"laptop":    worksWithOnlyTheAPIServer,
 		"from-helm": importsAHelmRelease,

@@ -51,7 +51,7 @@ func (c cluster) installsTaskRunner() {
 	c.kubectl("label", "nodes", "--all", "--overwrite", "examples.chandler.dev/crun=true")
 	// This catalog, with its bundles' images, is the one that crossed the air gap.
 	c.Check(crane.Copy(c.mirror+"/examples", c.mirror+"/platform", crane.Insecure))
-	c.Subscribe("task-runner", c.pollCatalog("registry.example/platform"), "")
+	c.Subscribe("task-runner", c.pollCatalog("registry.example/platform"), probe)
 	c.AwaitReady("task-runner", "1.0.0")
 
 	const (
@@ -61,6 +61,7 @@ func (c cluster) installsTaskRunner() {
 		scheduledBy = `{range .items[?(@.reason=="Scheduled")]}{.involvedObject.name} by {.reportingComponent};{end}`
 	)
 	c.Expect(pods, placement, "^Running crun 16Mi .*chandler.dev/crun")
+	c.Await("events/", scheduledBy, `scheduler-probe-\S+ by bin-packing;`)
 	c.Await("events/", scheduledBy, `task-runner-\S+ by bin-packing;`)
 
 	// On up.sh this machine is the node, so crun itself can be asked.

@@ -125,6 +125,7 @@ func (b *builder) finish() (*Bundle, catalog.Findings) {
 		b.useCSV(csv)
 	case !b.hasErrors():
 		b.useProperties()
+		b.useNodeSetup()
 	}
 	inline.Properties = SortedAndDistinct(inline.Properties)
 	hasVersion := b.setVersion()

@@ -14,6 +14,7 @@ const (
 	KindScheduler    = "KubeSchedulerConfiguration"
 	kindCSV          = "ClusterServiceVersion"
 	kindCRD          = "CustomResourceDefinition"
+	kindDaemonSet    = "DaemonSet"
 )
 
 // An object is a manifest and what it says of its bundle.
@@ -26,6 +27,7 @@ type object struct {
 	csv  *csvFacts
 	// plugins are those that a scheduler enables, and the official image lacks.
 	plugins []extraPlugin
+	setup   *setupFacts
 }
 
 func (o *object) addProperty(p catalog.Property) { o.properties = append(o.properties, p) }
@@ -108,6 +110,8 @@ func (f *parsedFile) readObject(d *yamldoc.Document) {
 		data = f.readRuntimeClass(d, &o)
 	case KindScheduler:
 		data = f.readScheduler(d, &o)
+	case kindDaemonSet:
+		data = f.readDaemonSet(d, &o)
 	case "ConfigMap":
 		_, data = decode[configMap](f, d, yamldoc.IgnoreUnknown)
 	default:

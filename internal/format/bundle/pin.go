@@ -14,7 +14,7 @@ import (
 )
 
 // Pin returns the bundle with digests in place of some tags: as its image, among its related images and properties,
-// and in its ClusterServiceVersion. An image or a chart cannot be changed, so for those it adds properties.
+// and in its ClusterServiceVersion or DaemonSet. An image or a chart cannot be changed, so those get properties.
 func Pin(original *catalog.Bundle, digests map[string]string) (*catalog.Bundle, error) {
 	isSealed := original.Image != "" || original.Chart() != nil
 	b := *original
@@ -48,7 +48,7 @@ func Pin(original *catalog.Bundle, digests map[string]string) (*catalog.Bundle, 
 		return &b, nil
 	}
 	var err error
-	b.Manifests, err = replaceInCSV(b.Manifests, digests)
+	b.Manifests, err = replaceInWorkloads(b.Manifests, digests)
 	return &b, err
 }
 
@@ -62,13 +62,13 @@ func ApplyPins(b *catalog.Bundle, manifests []catalog.Manifest) ([]catalog.Manif
 	if len(digests) == 0 {
 		return manifests, nil
 	}
-	return replaceInCSV(manifests, digests)
+	return replaceInWorkloads(manifests, digests)
 }
 
-func replaceInCSV(original []catalog.Manifest, replacements map[string]string) ([]catalog.Manifest, error) {
+func replaceInWorkloads(original []catalog.Manifest, replacements map[string]string) ([]catalog.Manifest, error) {
 	manifests := slices.Clone(original)
 	for i, manifest := range manifests {
-		if manifest.Kind != kindCSV {
+		if manifest.Kind != kindCSV && manifest.Kind != kindDaemonSet {
 			continue
 		}
 		replaced, err := replaceInManifest(manifest, replacements)

@@ -40,7 +40,7 @@ const (
 	UpgradeHeld = "UpgradeHeld"
 	// UpgradeScheduled is set while an upgrade waits only for its window.
 	UpgradeScheduled = "UpgradeScheduled"
-	// NodesAvailable says how many nodes can run the package's runtime classes.
+	// NodesAvailable says which nodes can run the package's runtime classes.
 	NodesAvailable = "NodesAvailable"
 	// Deprecated joins the messages of PackageDeprecated, ChannelDeprecated and BundleDeprecated.
 	Deprecated = "Deprecated"

@@ -43,6 +43,8 @@ type SubscriptionSpec struct {
 	Ignore *[]Ignore `json:"ignore,omitempty"`
 	// Chart is for a package that is a Helm chart.
 	Chart *Chart `json:"chart,omitempty"`
+	// Probe asks for proof that the package's runtime classes and schedulers work.
+	Probe *Probe `json:"probe,omitempty"`
 	// Upgrade says when upgrades may start.
 	Upgrade *Upgrade `json:"upgrade,omitempty"`
 	// Paused stops all change and repair.
@@ -99,6 +101,16 @@ type ValuesSource struct {
 	Name string `json:"name"`
 	// Key is values.yaml by default.
 	Key string `json:"key,omitempty"`
+}
+
+// A Probe is a pod that runs under a runtime class on each of its nodes, or that a scheduler has to bind.
+type Probe struct {
+	// Image is Kubernetes's pause image by default.
+	Image string `json:"image,omitempty"`
+	// Command has to end well. Without one, the pod only has to start.
+	Command []string `json:"command,omitempty"`
+	// Names picks some of the classes and schedulers. It is empty for all.
+	Names []string `json:"names,omitempty"`
 }
 
 // A Target selects some of a package's objects. An empty field matches any.

@@ -89,6 +89,9 @@ func (a *Applier) Apply(ctx context.Context, job Job) error {
 			return err
 		}
 	}
+	if err := a.claimRunningSetup(ctx, actor, job); err != nil {
+		return err
+	}
 	if err := a.applyCRDs(ctx, actor, job); err != nil {
 		return err
 	}

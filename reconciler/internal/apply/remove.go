@@ -97,13 +97,18 @@ func (a *Applier) awaitGone(ctx context.Context, ref kube.Ref) error {
 }
 
 // Uninstall carries out the plan of an uninstall, and then forgets the owner.
-// While a hook runs it returns an [install.WaitingError], and is to be called again.
+// While a hook runs, or nodes are being undone, it returns an [install.WaitingError], and is to be called again.
 func (a *Applier) Uninstall(ctx context.Context, actor client.Client, r *revision.Revision, p plan.Plan) error {
 	if err := a.runPlannedHooks(ctx, r, p, install.OnDelete.Before()); err != nil {
 		return err
 	}
 	var deleted []kube.Ref
 	for _, step := range p.Steps {
+		if step.Action == plan.Run && r.IsSetup(step.Ref) {
+			if err := a.undoSetup(ctx, actor, r); err != nil {
+				return err
+			}
+		}
 		if err := a.uninstallObject(ctx, actor, r, step); err != nil {
 			return fmt.Errorf("%s: %w", step.Ref, err)
 		}
@@ -116,6 +121,11 @@ func (a *Applier) Uninstall(ctx context.Context, actor client.Client, r *revisio
 	}
 	if err := a.sweepHooks(ctx, actor, r); err != nil {
 		return err
+	}
+	if r.ConcernsNodes() {
+		if err := a.Nodes(actor, r).Leave(ctx, r.NodeSetup != nil); err != nil {
+			return err
+		}
 	}
 	if err := a.planner.Store.Forget(ctx, r.Owner); err != nil {
 		return err

@@ -78,6 +78,7 @@ func copyOf(source, previous *revision.Revision, reason string) *revision.Revisi
 	next.Skipped = source.Skipped
 	next.Notes = source.Notes
 	next.Chart = source.Chart
+	next.NodeSetup = source.NodeSetup
 	return next
 }
 
@@ -107,6 +108,7 @@ func (p Planner) renderAndPlan(ctx context.Context, input plan.Input, b *catalog
 	next.Skipped = rendered.Skipped
 	next.Patched = rendered.Patched
 	next.Ignored = rendered.Ignored
+	next.NodeSetup = rendered.NodeSetup
 	next.Chart.Notes = rendered.Chart.Notes
 	next.Chart.Hooks = rendered.Chart.Hooks
 	next.Chart.HookObjects = revision.Rendered{}

@@ -56,6 +56,7 @@ func (p Planner) Group(ctx context.Context, decision *install.Decision, bundles 
 	for i, change := range decision.Changes {
 		if change.Request == nil {
 			change.Request = generateRequest(change, proposal.Requests)
+			change.Request.Probe = inheritedProbe(change, decision.Changes, proposal.Requests)
 			proposal.Generated = append(proposal.Generated, change.Request)
 		}
 		p.appliedFirst = nil

@@ -27,6 +27,10 @@ func (p Planner) settings(
 			Mirrors:       p.Site.Mirrors,
 		},
 	}
+	// A chart's values may give it some that its defaults do not.
+	if len(provableNames(b)) > 0 || b.Chart() != nil {
+		settings.Probe = basis.Request.Probe
+	}
 	if b.Chart() != nil {
 		// A chart says for itself what its pods are told, and which scheduler it runs.
 		settings.Proxy = nil

@@ -45,7 +45,9 @@ func (s Standalone) Render(ctx context.Context, change install.Change, b *catalo
 	if b.Chart() != nil {
 		return s.renderChart(ctx, next, b, change.Choice.Installed != nil)
 	}
-	rendered, err := renderFor(s.Site, s.Kinds, renderInput(next, b))
+	input := renderInput(next, b)
+	input.Unattended = true
+	rendered, err := renderFor(s.Site, s.Kinds, input)
 	return Rendering{Rendered: rendered}, err
 }
 

@@ -94,7 +94,8 @@ func (p Planner) Abandon(
 func (p Planner) returnTo(
 	ctx context.Context, request *install.Request, next, from, to *revision.Revision,
 ) (*Prepared, error) {
-	// Who may act, and what happens on deletion, are never rolled back.
+	// Who may act, what is proved and what happens on deletion are never rolled back.
+	next.Settings.Probe = from.Settings.Probe
 	next.Settings.ServiceAccount = p.AccountOf(from)
 	next.Settings.DeletionPolicy = from.Settings.DeletionPolicy
 

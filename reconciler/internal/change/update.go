@@ -101,6 +101,8 @@ func whySettingsChanged(before, after revision.Settings) string {
 		return "spec.patches changed"
 	case !equality.Semantic.DeepEqual(before.Ignore, after.Ignore):
 		return "spec.ignore changed"
+	case kube.Hash(before.Probe) != kube.Hash(after.Probe):
+		return "spec.probe changed"
 	case before.SchedulerImage != after.SchedulerImage:
 		return "the cluster's version changed"
 	case !sameGroup || !slices.Equal(before.Targets, after.Targets):

@@ -14,7 +14,6 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
-	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
@@ -153,9 +152,6 @@ func (a *answer) clusterFacts(r *revision.Revision) install.ClusterFacts {
 	facts := install.ClusterFacts{Version: a.Facts.Version, HasNodes: a.Facts.HasNodes}
 	if r == nil {
 		return facts
-	}
-	if len(r.OfKind(kube.RuntimeClass)) > 0 {
-		facts.NodesHash = a.Facts.NodesHash
 	}
 	for _, kind := range r.Skipped {
 		if a.mayServe(kind) {

@@ -289,17 +289,3 @@ func TestAnUnrelatedRequestChangesNoOtherDecision(t *testing.T) {
 	f.install("local")
 	f.expectSame(before, f.decide())
 }
-
-func TestNodesConcernOnlyARuntimeClass(t *testing.T) {
-	f := mixedFixture(t)
-	f.Installed[owner("monitor")].Objects = []kube.Ref{{Kind: kube.RuntimeClass, Name: "crun"}}
-	before := f.decide()
-
-	f.Facts.NodesHash = "relabelled"
-	after := f.decide()
-	if got := after["monitor"].Cluster.NodesHash; got != "relabelled" {
-		t.Errorf("the install with a runtime class has the hash %q", got)
-	}
-	delete(before, "monitor")
-	f.expectSame(before, after)
-}

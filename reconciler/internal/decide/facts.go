@@ -40,9 +40,8 @@ type Facts struct {
 	resolver.Cluster
 	// Leases are those in use. No API lists schedulers, but by custom each holds a lease of its own name.
 	Leases []resolver.Name
-	// HasNodes and NodesHash are as in [install.ClusterFacts].
-	HasNodes  bool
-	NodesHash string
+	// HasNodes is as in [install.ClusterFacts].
+	HasNodes bool
 }
 
 // ReadFacts asks the API server. It takes a fixed number of requests.
@@ -75,14 +74,11 @@ func (f *Facts) readNodes(ctx context.Context, c client.Reader) error {
 		return err
 	}
 	architectures := sets.New[string]()
-	var labels []map[string]string
 	for _, node := range nodes.Items {
 		architectures.Insert(node.Labels[corev1.LabelArchStable])
-		labels = append(labels, node.Labels)
 	}
 	f.Architectures = sets.List(architectures.Delete(""))
 	f.HasNodes = len(nodes.Items) > 0
-	f.NodesHash = kube.Hash(labels)
 	return nil
 }
 

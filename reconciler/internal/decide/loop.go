@@ -3,7 +3,6 @@ package decide
 import (
 	"cmp"
 	"context"
-	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -122,8 +122,9 @@ func (l *Loop) Watch(ctx context.Context, informers cache.Cache) error {
 
 func bearsOnFacts(kind schema.GroupVersionKind, before, after *metav1.PartialObjectMetadata) bool {
 	if kind == nodeKind {
-		// A node's status changes all the time, and only its labels are read.
-		return before == nil || after == nil || !maps.Equal(before.Labels, after.Labels)
+		// A node changes all the time, and only its architecture is read.
+		const architecture = corev1.LabelArchStable
+		return before == nil || after == nil || before.Labels[architecture] != after.Labels[architecture]
 	}
 	isForeign := func(o *metav1.PartialObjectMetadata) bool { return o != nil && o.Labels[kube.ManagedLabel] == "" }
 	return isForeign(before) || isForeign(after)

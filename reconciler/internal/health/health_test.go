@@ -141,7 +141,7 @@ func TestDiagnosePod(t *testing.T) {
 		"containerStatuses: " + waiting("ContainerCreating"):          "",
 	} {
 		pod := parse[corev1.Pod]("{metadata: {name: one}, status: {" + status + "}}")
-		if cause, _, _ := strings.Cut(diagnosePod(pod), ";"); cause != want {
+		if cause, _, _ := strings.Cut(OfPod(pod), ";"); cause != want {
 			t.Errorf("%s: got %q, want %q", status, cause, want)
 		}
 	}

@@ -33,14 +33,15 @@ func diagnose(ctx context.Context, c client.Reader, d *appsv1.Deployment) (strin
 		return "", fmt.Errorf("cannot list the pods of Deployment %s/%s: %w", d.Namespace, d.Name, err)
 	}
 	for i := range pods.Items {
-		if cause := diagnosePod(&pods.Items[i]); cause != "" {
+		if cause := OfPod(&pods.Items[i]); cause != "" {
 			return cause, nil
 		}
 	}
 	return "", nil
 }
 
-func diagnosePod(pod *corev1.Pod) string {
+// OfPod names the first thing that keeps a pod from running, and its fix. It returns nothing if it only needs time.
+func OfPod(pod *corev1.Pod) string {
 	if pod.DeletionTimestamp != nil {
 		return ""
 	}

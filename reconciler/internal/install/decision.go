@@ -113,8 +113,6 @@ type ClusterFacts struct {
 	Version string
 	// HasNodes is false on a bare control plane, where no pod can start and so none is waited for.
 	HasNodes bool
-	// NodesHash changes with the nodes' labels. It is set only for an install that has a runtime class.
-	NodesHash string
 	// NewKinds lists the kinds that the revision in force skipped, and that the cluster may now serve.
 	NewKinds []schema.GroupVersionKind
 }

@@ -78,6 +78,7 @@ type Request struct {
 	Ignore         []Ignore
 	Upgrade        UpgradePolicy
 	Chart          *Chart
+	Probe          *Probe
 
 	// Manual asks for approval of each change of bundle.
 	Manual bool

@@ -121,9 +121,3 @@ type RevisionStatus struct {
 	AnchorUID types.UID
 	Replaced  []kube.Ref
 }
-
-// Nodes says whether any node can run an install's runtime classes.
-type Nodes struct {
-	Available bool
-	Message   string
-}

@@ -1,6 +1,7 @@
 package installer
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -22,7 +23,7 @@ func (p *pass) checkHealth(ctx context.Context) error {
 	rollout := p.state.rollout
 	var first health.Health
 	for _, ref := range p.revision.Objects {
-		if !health.Matters(ref) {
+		if !health.Matters(ref) || p.revision.IsSetup(ref) {
 			continue
 		}
 		found, err := p.judge(ctx, ref)
@@ -34,6 +35,11 @@ func (p *pass) checkHealth(ctx context.Context) error {
 		}
 		first.Stuck = first.Stuck || found.Stuck
 	}
+	unready, err := p.tendNodes(ctx, first.Unready == "")
+	if err != nil {
+		return err
+	}
+	first.Unready = cmp.Or(first.Unready, unready)
 	rollout.health = first
 
 	if first.Unready == "" {

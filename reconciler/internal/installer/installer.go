@@ -26,6 +26,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/fetch"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/nodes"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 	"github.com/chandler-dev/chandler/reconciler/internal/watch"
 )
@@ -61,6 +62,7 @@ type Options struct {
 	Loop    *decide.Loop
 	Pool    *fetch.Pool
 	Watcher *watch.Watcher
+	Nodes   *nodes.Watcher
 	Catalog func(resolver.Name) install.Catalog
 	// Cache has the metadata of namespaces.
 	Cache  cache.Cache

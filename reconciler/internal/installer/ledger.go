@@ -17,6 +17,8 @@ type standing struct {
 	reported install.Progress
 	// refused is the last revision that could not be applied: it was refused, or its dependencies did not come.
 	refused int64
+	// usable is set while its runtime classes and schedulers are known to work.
+	usable bool
 	// recorded is a revision that this process has just stored for the request recordedFor.
 	recorded    install.RevisionID
 	recordedFor types.UID

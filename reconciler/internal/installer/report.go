@@ -6,25 +6,19 @@ import (
 	"time"
 
 	"github.com/chandler-dev/chandler/reconciler/internal/fetch"
-	"github.com/chandler-dev/chandler/reconciler/internal/health"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
-	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
-const (
-	// quietFetch is how long a fetch may take before it is worth a status.
-	quietFetch = time.Second
-	// recheckNodes is needed because the nodes' taints and handlers are not watched.
-	recheckNodes = time.Minute
-)
+// quietFetch is how long a fetch may take before it is worth a status.
+const quietFetch = time.Second
 
 // report settles the status from what the steps have found, and hands it to the adapter.
 func (p *pass) report(ctx context.Context, result outcome) error {
 	if p.keepsQuiet(result) {
 		return nil
 	}
-	status := summarize(p.status(ctx, result), p.revision, result)
+	status := summarize(p.status(result), p.revision, result)
 	if err := p.API.Report(ctx, status); err != nil {
 		return err
 	}
@@ -64,7 +58,7 @@ func (p *pass) keepsQuiet(result outcome) bool {
 }
 
 // status returns the facts of the install, for [summarize] to judge.
-func (p *pass) status(ctx context.Context, result outcome) install.Status {
+func (p *pass) status(result outcome) install.Status {
 	status := install.Status{Decision: p.decision, Progress: p.ledger.get(p.owner).Progress}
 	if applied := p.record.Numbered(status.Progress.Applied); applied != nil {
 		status.Installed = applied.Bundle.Name
@@ -85,20 +79,12 @@ func (p *pass) status(ctx context.Context, result outcome) install.Status {
 		Applied:   result.errApply == nil,
 		Unready:   rollout.health.Unready,
 		Failed:    p.hasFailed(),
+		Nodes:     rollout.nodes.Nodes,
 		AnchorUID: rollout.anchorUID,
 	}
 	status.Revision.Anchor, _ = p.revision.Anchor()
 	if !rollout.pruned {
 		status.Revision.Replaced = p.revision.ReplacedAnchors()
-	}
-	if classes := p.revision.OfKind(kube.RuntimeClass); len(classes) > 0 && result.errApply == nil {
-		nodes, err := health.OfNodes(ctx, p.cluster, classes)
-		// Without an answer, the status keeps the last one.
-		if !kube.IsAbsent(err) {
-			p.retry.note(err)
-		}
-		p.retry.after(recheckNodes)
-		status.Revision.Nodes = nodes
 	}
 	return status
 }

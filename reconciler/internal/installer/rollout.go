@@ -10,6 +10,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/health"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/nodes"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 	"github.com/chandler-dev/chandler/reconciler/internal/watch"
 )
@@ -31,6 +32,12 @@ type rollout struct {
 	// since is when the revision was applied or, until it is, when that was first tried.
 	since  time.Time
 	pruned bool
+
+	// nodeJob is nil until it is needed, and again when one of its objects has been applied. nodes is its last report.
+	nodeJob *nodes.Job
+	nodes   nodes.Report
+	// mostSettled is the furthest that the work on nodes has come. It is nil before the first report.
+	mostSettled *int
 }
 
 // A judgement is the health of one object, at one of its resource versions.
@@ -67,6 +74,9 @@ func (r *rollout) Applied(outcome apply.Outcome) {
 		}
 	}
 	r.fingerprints[outcome.Ref] = watch.Fingerprint(outcome.Live)
+	if outcome.Kind == kube.RuntimeClass || outcome.Kind == kube.DaemonSet {
+		r.nodeJob = nil
+	}
 	if health.Matters(outcome.Ref) {
 		r.judgements[outcome.Ref] = &judgement{
 			resourceVersion: outcome.Live.GetResourceVersion(),

@@ -72,5 +72,6 @@ func (in *Installer) forget(owner install.Owner) {
 	delete(in.states, owner)
 	in.mutex.Unlock()
 	in.ledger.forget(owner)
+	in.Nodes.Forget(owner)
 	repairs.DeleteLabelValues(owner.Namespace, owner.Package)
 }

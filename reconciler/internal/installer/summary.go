@@ -136,6 +136,8 @@ func readiness(status install.Status, r *revision.Revision, o outcome) (install.
 		return install.Failed, status.Revision.Unready
 	case status.Revision.Unready != "":
 		return install.Progressing, status.Revision.Unready
+	case status.Decision.Cluster.HasNodes && status.Revision.Nodes != nil && !status.Revision.Nodes.Available:
+		return install.Waiting, installed + ", and no pod can use it: " + status.Revision.Nodes.Message
 	case upgrades && errors.Is(o.errChange, fetch.ErrPending):
 		return install.Progressing, installed + ", and the next bundle is being fetched from its catalog or registry"
 	case status.AwaitsWindow != nil:

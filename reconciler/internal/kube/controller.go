@@ -36,6 +36,9 @@ func NewQueue[Key comparable](name string) *Queue[Key] {
 // Add asks for a key to be reconciled. It never blocks.
 func (q *Queue[Key]) Add(key Key) { q.keys.Add(key) }
 
+// AddAfter is [Queue.Add] after a delay. Calls within that come to one.
+func (q *Queue[Key]) AddAfter(key Key, delay time.Duration) { q.keys.AddAfter(key, delay) }
+
 // Run reconciles until ctx is done. A panic in the reconciler is logged, and retried like an error.
 func (q *Queue[Key]) Run(ctx context.Context, workers int, reconciler reconcile.TypedReconciler[Key]) error {
 	log := logr.FromContextOrDiscard(ctx).WithValues("controller", q.name)

@@ -34,6 +34,10 @@ const (
 	CatalogLabel = "chandler.dev/catalog"
 	// ChartLabel is on each object that comes from a Helm chart, but for its CRDs.
 	ChartLabel = "chandler.dev/from-chart"
+	// TaskLabel is on each pod that works on a node for an install, and holds its [Task].
+	TaskLabel = "chandler.dev/node-task"
+	// TaskHashAnnotation, on such a pod, tells one version of its work from another.
+	TaskHashAnnotation = "chandler.dev/task-hash"
 	// CRDSourceAnnotation holds the package and version that a CRD came from.
 	CRDSourceAnnotation = "chandler.dev/source"
 	// PatchedInAnnotation holds the namespace of the install that has patched a CRD.
@@ -48,6 +52,20 @@ const (
 	// AlsoTrustAnnotation holds more CAs, as PEM, for the service CA to inject beside its own.
 	AlsoTrustAnnotation = "chandler.dev/also-trust"
 )
+
+// A Task is what a pod does on a node, for a package of runtime classes or schedulers.
+type Task string
+
+// The tasks.
+const (
+	SetupTask          Task = "setup"
+	UndoTask           Task = "undo"
+	ClassProbeTask     Task = "class-probe"
+	SchedulerProbeTask Task = "scheduler-probe"
+)
+
+// TaskOf returns that of a pod with some labels. It is empty for any other pod.
+func TaskOf(labels map[string]string) Task { return Task(labels[TaskLabel]) }
 
 // The annotations that OLM gives a ClusterServiceVersion and its pods, and that operators read.
 const (
@@ -84,6 +102,7 @@ const (
 	APIService        = "APIService"
 	CRD               = "CustomResourceDefinition"
 	CSV               = "ClusterServiceVersion"
+	DaemonSet         = "DaemonSet"
 	Deployment        = "Deployment"
 	OperatorCondition = "OperatorCondition"
 	RuntimeClass      = "RuntimeClass"
@@ -97,6 +116,11 @@ func Hash[T any](value T) string {
 	sum := sha256.New()
 	must.Do(json.NewEncoder(sum).Encode(value))
 	return hex.EncodeToString(sum.Sum(nil))
+}
+
+// SchedulerLease names the Lease of the scheduler that Chandler runs for a package.
+func SchedulerLease(namespace, packageName string) string {
+	return Name(packageName+"-lease", namespace, packageName)
 }
 
 var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)

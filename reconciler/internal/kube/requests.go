@@ -3,7 +3,9 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -48,6 +50,26 @@ func List(ctx context.Context, c client.Reader, list client.ObjectList, options 
 		return nil
 	}
 	return err
+}
+
+// EachPod visits the pods that some options select, and holds only a page of them at a time.
+func EachPod(ctx context.Context, c client.Reader, visit func(*corev1.Pod), options ...client.ListOption) error {
+	const pageSize = 500
+	page := &client.ListOptions{Limit: pageSize}
+	page.ApplyOptions(options)
+	for {
+		var pods corev1.PodList
+		if err := c.List(ctx, &pods, page); err != nil {
+			return fmt.Errorf("cannot list the pods: %w", err)
+		}
+		for i := range pods.Items {
+			visit(&pods.Items[i])
+		}
+		page.Continue = pods.Continue
+		if page.Continue == "" {
+			return nil
+		}
+	}
 }
 
 // Apply applies an object on the server's side, and returns the result.

@@ -14,24 +14,10 @@ const nonRootUser = 65532
 // Workload returns a Deployment as Chandler runs its own: under the restricted
 // pod standard, spread over nodes, and keeping each old pod until a new one is ready.
 func Workload(meta metav1.ObjectMeta, labels map[string]string, container corev1.Container) *appsv1.Deployment {
-	container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
-	container.SecurityContext = &corev1.SecurityContext{
-		AllowPrivilegeEscalation: new(false),
-		ReadOnlyRootFilesystem:   new(true),
-		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
-	}
-
 	selector := &metav1.LabelSelector{MatchLabels: labels}
-	pod := corev1.PodSpec{
-		Containers:   []corev1.Container{container},
-		NodeSelector: map[string]string{corev1.LabelOSStable: "linux"},
-		Affinity:     spreadOverNodes(selector),
-		SecurityContext: &corev1.PodSecurityContext{
-			RunAsNonRoot:   new(true),
-			RunAsUser:      new(int64(nonRootUser)),
-			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
-		},
-	}
+	pod := RestrictedPod(container)
+	pod.NodeSelector = map[string]string{corev1.LabelOSStable: "linux"}
+	pod.Affinity = spreadOverNodes(selector)
 
 	return &appsv1.Deployment{
 		ObjectMeta: meta,
@@ -50,6 +36,24 @@ func Workload(meta metav1.ObjectMeta, labels map[string]string, container corev1
 				ObjectMeta: metav1.ObjectMeta{Labels: labels},
 				Spec:       pod,
 			},
+		},
+	}
+}
+
+// RestrictedPod runs one container under the restricted pod standard.
+func RestrictedPod(container corev1.Container) corev1.PodSpec {
+	container.TerminationMessagePolicy = corev1.TerminationMessageFallbackToLogsOnError
+	container.SecurityContext = &corev1.SecurityContext{
+		AllowPrivilegeEscalation: new(false),
+		ReadOnlyRootFilesystem:   new(true),
+		Capabilities:             &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
+	}
+	return corev1.PodSpec{
+		Containers: []corev1.Container{container},
+		SecurityContext: &corev1.PodSecurityContext{
+			RunAsNonRoot:   new(true),
+			RunAsUser:      new(int64(nonRootUser)),
+			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
 	}
 }

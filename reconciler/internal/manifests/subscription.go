@@ -21,7 +21,7 @@ func subscription() *apiextensionsv1.CustomResourceDefinition {
 	})
 
 	addFields(root, []string{"spec"}, customisationFields())
-	addFields(root, []string{"spec"}, fields{"upgrade": upgradeField(), "chart": chartField()})
+	addFields(root, []string{"spec"}, fields{"upgrade": upgradeField(), "chart": chartField(), "probe": probeField()})
 	addFields(root, []string{"status"}, newerVersionFields())
 
 	const installedFirst = "It is installed first if the cluster lacks it."
@@ -93,6 +93,14 @@ func chartField() schema {
 		"releaseName": stringField("The default is the package's name. It cannot change once installed."),
 		"values":      values,
 		"valuesFrom":  listField("Files of values, each laid over the one before.", source),
+	})
+}
+
+func probeField() schema {
+	return objectField("Proves the package's runtime classes on each node, and its schedulers, with real pods.", fields{
+		"image":   stringField("The default is Kubernetes's pause image."),
+		"command": listField("It has to end well. Without one, the pod only has to start.", stringField("")),
+		"names":   listField("The classes and schedulers to prove. The default is all.", stringField("")),
 	})
 }
 

@@ -45,6 +45,7 @@ func RequestOf(sub *v1alpha1.Subscription) *install.Request {
 		Patches:           fromPatches(spec.Patches),
 		Ignore:            fromIgnore(spec.Ignore),
 		Chart:             fromChart(spec.Chart),
+		Probe:             (*install.Probe)(spec.Probe),
 		Upgrade:           install.NewUpgradePolicy(fromUpgrade(spec.Upgrade)),
 		Manual:            !isAutomatic(spec.InstallPlanApproval),
 		Paused:            spec.Paused,
@@ -120,6 +121,7 @@ func subscriptionFor(request *install.Request) *v1alpha1.Subscription {
 			StartingCSV:         request.StartingBundle,
 			InstallPlanApproval: approval,
 			Adopt:               request.Adopt,
+			Probe:               (*v1alpha1.Probe)(request.Probe),
 			Upgrade:             toUpgrade(request.Upgrade.Written),
 		},
 	}

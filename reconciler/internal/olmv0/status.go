@@ -252,9 +252,12 @@ func describeCatalog(conditions kube.Conditions, decision *install.Decision) {
 }
 
 func describeNodes(conditions kube.Conditions, nodes *install.Nodes) {
-	reason := "NoNodeCanRunIt"
-	if nodes.Available {
-		reason = "NodesMatch"
+	reason := "NodesMatch"
+	switch {
+	case !nodes.Available:
+		reason = "NoNodeCanRunIt"
+	case nodes.SomeFail:
+		reason = "SomeNodesFail"
 	}
 	conditions.Set(v1alpha1.NodesAvailable, nodes.Available, reason, nodes.Message)
 }

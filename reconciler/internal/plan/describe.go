@@ -44,6 +44,7 @@ func (c comparison) describe(step *Step, live, result *unstructured.Unstructured
 		newPods := kube.As[appsv1.Deployment](after).Spec.Template
 		step.Details = append(step.Details, describePods(oldPods, newPods)...)
 	}
+	c.describeHostAccess(step, before, after)
 	if c.isTakeover() && strings.Contains(step.Kind, "Role") {
 		demoteAccess(step)
 	}

@@ -14,7 +14,7 @@ import (
 type Action string
 
 // The actions. To migrate a CRD is to store its objects again, in a version that its next definition keeps.
-// A chart's hook is run.
+// A chart's hook is run, and so is what undoes a set-up of nodes.
 const (
 	Create    Action = "create"
 	Update    Action = "update"
@@ -30,7 +30,7 @@ const (
 type Step struct {
 	Action Action `json:"action"`
 	kube.Ref
-	// Cautions are what an approver must weigh: new access, changes to CRDs, and what adoption overwrites.
+	// Cautions are what an approver must weigh: new access, changes to CRDs and nodes, and what adoption overwrites.
 	Cautions []string `json:"cautions,omitempty"`
 	// Details say briefly what else changes.
 	Details []string `json:"details,omitempty"`

@@ -8,7 +8,6 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
@@ -31,9 +30,10 @@ func (p Planner) checkUnused(ctx context.Context, b *catalog.Bundle, leaving ...
 	}
 
 	var users []string
-	err := p.eachPod(ctx, func(pod *corev1.Pod) {
+	err := kube.EachPod(ctx, p.Cluster, func(pod *corev1.Pod) {
 		uses := usesClass(pod, classes) || slices.Contains(schedulers, catalog.Scheduler{Name: pod.Spec.SchedulerName})
-		if uses && !isEnding(pod) && !belongsTo(pod, leavingDeployments) {
+		isOwnProbe := kube.TaskOf(pod.Labels) != "" && slices.Contains(leaving, install.LabelledOwner(pod))
+		if uses && !isEnding(pod) && !isOwnProbe && !belongsTo(pod, leavingDeployments) {
 			users = append(users, pod.Namespace+"/"+pod.Name)
 		}
 	})
@@ -47,23 +47,6 @@ func (p Planner) checkUnused(ctx context.Context, b *catalog.Bundle, leaving ...
 		users = append(users[:maxNamed], fmt.Sprintf("and %d more", len(users)-maxNamed))
 	}
 	return []string{"pods still use it: " + strings.Join(users, ", ") + "; move or delete them first"}, nil
-}
-
-func (p Planner) eachPod(ctx context.Context, visit func(*corev1.Pod)) error {
-	nextPage := ""
-	for {
-		var pods corev1.PodList
-		if err := p.Cluster.List(ctx, &pods, client.Limit(listPageSize), client.Continue(nextPage)); err != nil {
-			return fmt.Errorf("cannot list the pods: %w", err)
-		}
-		for i := range pods.Items {
-			visit(&pods.Items[i])
-		}
-		nextPage = pods.Continue
-		if nextPage == "" {
-			return nil
-		}
-	}
 }
 
 func usesClass(pod *corev1.Pod, classes []catalog.RuntimeClass) bool {

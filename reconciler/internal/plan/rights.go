@@ -51,6 +51,9 @@ func (c comparison) missingRights(ctx context.Context) (string, error) {
 		return right.IsIn(held[right.Namespace])
 	}}
 	needs.AddObjects(slices.Concat(c.Objects, c.Hooks))
+	if c.Next.NodeSetup != nil || c.Next.Settings.Probe != nil {
+		needs.AddPods(c.Next.Owner.Namespace)
+	}
 	for _, crd := range c.Next.Migrated {
 		needs.AddMigration(crd)
 	}

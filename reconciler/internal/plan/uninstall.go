@@ -16,7 +16,7 @@ import (
 type Removal struct {
 	// Resources takes the custom resources, and CRDs their definitions.
 	Resources, CRDs bool
-	// NoHooks passes over a chart's.
+	// NoHooks passes over a chart's, and leaves nodes as they were set up.
 	NoHooks bool
 	// With lists the other owners that are being removed too.
 	With []install.Owner
@@ -70,6 +70,11 @@ func (p Planner) Uninstall(ctx context.Context, r *revision.Revision, removal Re
 		resources = append(resources, outcome.resources...)
 	}
 
+	if r.NodeSetup != nil {
+		if err := p.addUndo(ctx, r, removal, &plan); err != nil {
+			return Plan{}, err
+		}
+	}
 	if !removal.NoHooks {
 		before := deleteHookSteps(r, install.OnDelete.Before())
 		plan.Steps = slices.Concat(before, plan.Steps, deleteHookSteps(r, install.OnDelete.After()))

@@ -25,6 +25,7 @@ func finish(set *objectset.Set) {
 	if !set.HasFailed() {
 		customise.Patch(set)
 		keepTemplates(set)
+		stageNodeSetup(set)
 		customise.Ignore(set)
 	}
 
@@ -126,7 +127,7 @@ func phaseOf(o *unstructured.Unstructured) phase {
 		return anchor
 	case "ServiceAccount", "Role", "ClusterRole", "PriorityClass", kube.RuntimeClass:
 		return podPrerequisites
-	case kube.Deployment:
+	case kube.Deployment, kube.DaemonSet:
 		return workloads
 	case kube.APIService, "MutatingWebhookConfiguration", "ValidatingWebhookConfiguration":
 		return callers

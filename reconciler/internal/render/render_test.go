@@ -30,7 +30,8 @@ var update = flag.Bool("update", false, "rewrite the golden files in testdata")
 const namespace = "shop"
 
 func TestExamples(t *testing.T) {
-	for _, dir := range glob(t, "../../../examples/bundles/*/*") {
+	dirs := append(glob(t, "../../../examples/bundles/*/*"), glob(t, "../../../examples/gvisor/bundles/gvisor*/*")...)
+	for _, dir := range dirs {
 		name := filepath.Base(filepath.Dir(dir))
 		t.Run(name, func(t *testing.T) {
 			read, findings := new(bundle.Reader).Read(os.DirFS(dir), dir)

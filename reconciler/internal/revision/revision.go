@@ -53,6 +53,8 @@ type Revision struct {
 	Ignored []install.Ignored `json:"ignored,omitempty"`
 
 	Chart Chart `json:"chart,omitzero"`
+	// NodeSetup is the DaemonSet that sets nodes up for its runtime classes, if it has one.
+	NodeSetup *kube.Ref `json:"nodeSetup,omitempty"`
 
 	// ManifestChunks names the Secrets whose data, joined, is the bundle's manifests.
 	ManifestChunks []string `json:"chunks"`
@@ -129,6 +131,8 @@ type Settings struct {
 	ServiceAccount string `json:"serviceAccount,omitempty"`
 	// DeletionPolicy is recorded so that it outlasts the request, which then needs no finalizer.
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
+	// Probe is set only for a bundle that has something to prove.
+	Probe *install.Probe `json:"probe,omitempty"`
 }
 
 // A DeletionPolicy says what follows the deletion of a request. By default the install stays.
@@ -214,6 +218,16 @@ func (r *Revision) OfKind(kind string) []kube.Ref {
 		}
 	}
 	return refs
+}
+
+// ConcernsNodes reports whether the revision has runtime classes or schedulers.
+func (r *Revision) ConcernsNodes() bool {
+	return len(r.OfKind(kube.RuntimeClass)) > 0 || len(r.Light().ProvidedSchedulers()) > 0
+}
+
+// IsSetup reports whether an object is the revision's NodeSetup. A nil revision has none.
+func (r *Revision) IsSetup(ref kube.Ref) bool {
+	return r != nil && r.NodeSetup != nil && r.NodeSetup.IsSame(ref)
 }
 
 // IsAnchor reports whether an object is one that stands for a whole install, and owns the others

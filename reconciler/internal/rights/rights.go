@@ -156,6 +156,12 @@ func rightOf(namespace string, single rbacv1.PolicyRule) Right {
 	}
 }
 
+// AddPods adds what running probes, and taking a set-up from node to node, takes.
+func (n *Needs) AddPods(namespace string) {
+	n.need(Right{Namespace: namespace, Verb: "create", Resource: "pods"})
+	n.need(Right{Namespace: namespace, Verb: "delete", Resource: "pods"})
+}
+
 // AddMigration adds what storing a CRD's objects again takes.
 func (n *Needs) AddMigration(crd kube.Ref) {
 	status := To("patch", crd)

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
@@ -35,6 +36,14 @@ type Input struct {
 	FormerCA string
 	// AsFirstRelease keeps pod templates as that release had them, for its revisions, which stored no objects.
 	AsFirstRelease bool
+	// Unattended is set if no controller will take a set-up from node to node.
+	Unattended bool
+}
+
+// SetsUpNodes reports whether a DaemonSet is the one with which the bundle does that.
+func (in Input) SetsUpNodes(daemonSet string) bool {
+	setup, ok := bundle.NodeSetup(in.Bundle)
+	return ok && setup.Name == daemonSet && !in.AsFirstRelease
 }
 
 // A Cluster is what rendering must know of where it will be applied.
@@ -56,6 +65,8 @@ type Rendered struct {
 	Patched []string
 	Ignored []install.Ignored
 	Chart   Chart
+	// NodeSetup is the DaemonSet that sets nodes up, if there is one.
+	NodeSetup *kube.Ref
 }
 
 // Chart is what only a Helm chart is rendered to.
@@ -123,6 +134,9 @@ func (s *Set) Ignore(ref kube.Ref, field kube.Pointer) {
 
 // SetChart sets [Rendered.Chart].
 func (s *Set) SetChart(chart Chart) { s.rendered.Chart = chart }
+
+// SetNodeSetup sets [Rendered.NodeSetup].
+func (s *Set) SetNodeSetup(ref kube.Ref) { s.rendered.NodeSetup = &ref }
 
 // AddHook adds one to [Rendered.Chart].
 func (s *Set) AddHook(o *unstructured.Unstructured, hook install.Hook) {

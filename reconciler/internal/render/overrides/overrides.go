@@ -23,17 +23,9 @@ func Apply(set *objectset.Set, d *appsv1.Deployment) {
 	pod := &d.Spec.Template.Spec
 	config := cmp.Or(set.Settings.Config, &install.Config{})
 
-	hasOwnProxy := slices.ContainsFunc(config.Env, isProxyVariable)
-	if !hasOwnProxy && !set.Plain {
-		SetEnv(pod, set.Settings.Proxy...)
-	}
-	configureContainers(pod, config)
-	configurePod(pod, config)
-
+	Configure(set, &d.Spec.Template)
 	d.Spec.Replicas = cmp.Or(config.Replicas, d.Spec.Replicas)
-	// As in OLM, the bundle's own annotations win.
 	d.Annotations = objectset.Merge(config.Annotations, d.Annotations)
-	d.Spec.Template.Annotations = objectset.Merge(config.Annotations, d.Spec.Template.Annotations)
 
 	pinImages(pod, set.Bundle.PinnedImages())
 	mirrorImages(pod, set.Settings.Mirrors)
@@ -45,7 +37,22 @@ func Apply(set *objectset.Set, d *appsv1.Deployment) {
 	}
 }
 
-// Adapt is [Apply] for any other workload. A request's config is not for those.
+// Configure gives some pods the site's proxy and the request's config.
+func Configure(set *objectset.Set, template *corev1.PodTemplateSpec) {
+	pod := &template.Spec
+	config := cmp.Or(set.Settings.Config, &install.Config{})
+
+	hasOwnProxy := slices.ContainsFunc(config.Env, isProxyVariable)
+	if !hasOwnProxy && !set.Plain {
+		SetEnv(pod, set.Settings.Proxy...)
+	}
+	configureContainers(pod, config)
+	configurePod(pod, config)
+	// As in OLM, the bundle's own annotations win.
+	template.Annotations = objectset.Merge(config.Annotations, template.Annotations)
+}
+
+// Adapt is [Apply] for any other workload, without [Configure].
 func Adapt(set *objectset.Set, workload client.Object, pod *corev1.PodSpec) {
 	pinImages(pod, set.Bundle.PinnedImages())
 	mirrorImages(pod, set.Settings.Mirrors)

@@ -75,6 +75,9 @@ func normalize(set *objectset.Set, typed runtime.Object) {
 	case *appsv1.Deployment:
 		overrides.Apply(set, o)
 	case *appsv1.DaemonSet:
+		if set.SetsUpNodes(o.Name) {
+			overrides.Configure(set, &o.Spec.Template)
+		}
 		overrides.Adapt(set, o, &o.Spec.Template.Spec)
 	case *appsv1.StatefulSet:
 		overrides.Adapt(set, o, &o.Spec.Template.Spec)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -92,7 +93,8 @@ func admittedKind(set *objectset.Set, m catalog.Manifest) (schema.GroupVersionKi
 	if gvk != written {
 		set.Notef("%s %s has the apiVersion %q; applying it as %s", m.Kind, m.Name, m.APIVersion, gvk.GroupVersion())
 	}
-	if !slices.Contains(set.Cluster.Allowed, gvk.GroupKind()) {
+	isNodeSetup := gvk == appsv1.SchemeGroupVersion.WithKind(kube.DaemonSet) && set.SetsUpNodes(m.Name)
+	if !isNodeSetup && !slices.Contains(set.Cluster.Allowed, gvk.GroupKind()) {
 		return gvk, fmt.Errorf("bundles may not hold this kind; to admit it, run the controller with --allow-kind %s",
 			gvk.GroupKind())
 	}

@@ -27,7 +27,7 @@ var firstWithReadyz = semver.Version{Major: 1, Minor: 31}
 // addScheduler adds what runs a kube-scheduler with a KubeSchedulerConfiguration. It is all named after the package.
 func addScheduler(set *objectset.Set, configuration []byte) error {
 	name := set.Owner.Package
-	lease := set.GeneratedName("lease")
+	lease := kube.SchedulerLease(set.Owner.Namespace, set.Owner.Package)
 	text, err := withLeaderElection(configuration, set.Owner.Namespace, lease)
 	if err != nil {
 		return err

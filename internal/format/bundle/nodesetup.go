@@ -1,0 +1,131 @@
+package bundle
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/yamldoc"
+)
+
+// AnnotationUndoCommand, on a DaemonSet that sets nodes up, is the command that undoes that, as a JSON list.
+const AnnotationUndoCommand = "chandler.dev/undo-command"
+
+// setupImageName is what the images of such a DaemonSet are called among a bundle's related images.
+const setupImageName = "node-setup"
+
+// NodeSetup returns the DaemonSet with which a package of runtime classes sets its nodes up, if it has one.
+// An operator or a chart never has, since its DaemonSets may be for anything.
+func NodeSetup(b *catalog.Bundle) (catalog.Manifest, bool) {
+	counts := map[string]int{}
+	var found catalog.Manifest
+	for _, m := range b.Manifests {
+		counts[m.Kind]++
+		if m.Kind == kindDaemonSet {
+			found = m
+		}
+	}
+	isRuntimePackage := counts[KindRuntimeClass] > 0 && counts[kindCSV] == 0 && b.Chart() == nil
+	return found, isRuntimePackage && counts[kindDaemonSet] == 1
+}
+
+// SetsUpNodes reports whether a bundle has a [NodeSetup]. It needs no manifests.
+func SetsUpNodes(b *catalog.Bundle) bool {
+	return slices.ContainsFunc(b.RelatedImages, func(r catalog.RelatedImage) bool { return r.Name == setupImageName })
+}
+
+// UndoCommand returns the command in a DaemonSet's annotations, or nil if they have none.
+func UndoCommand(annotations map[string]string) ([]string, error) {
+	text, ok := annotations[AnnotationUndoCommand]
+	if !ok {
+		return nil, nil
+	}
+	var command []string
+	if err := json.Unmarshal([]byte(text), &command); err != nil || len(command) == 0 {
+		return nil, errors.New(`write a JSON list in quotes, as in '["/install", "undo"]'`)
+	}
+	return command, nil
+}
+
+// SignalsDone reports whether a pod becomes ready only once its work is done, and not as soon as it starts.
+func SignalsDone(pod *corev1.PodSpec) bool {
+	hasProbe := func(c corev1.Container) bool { return c.ReadinessProbe != nil || c.StartupProbe != nil }
+	return len(pod.InitContainers) > 0 || slices.ContainsFunc(pod.Containers, hasProbe)
+}
+
+// setupFacts is what a DaemonSet says. It counts only if that turns out to be its bundle's [NodeSetup].
+type setupFacts struct {
+	images   []string
+	findings catalog.Findings
+}
+
+func (f *parsedFile) readDaemonSet(d *yamldoc.Document, o *object) []byte {
+	_, data := decode[anyObject](f, d, yamldoc.IgnoreUnknown)
+
+	checked := &parsedFile{}
+	set, repaired := decode[appsv1.DaemonSet](checked, d, catalog.Warning)
+	if !checked.hasErrors() {
+		data = repaired
+		checked.checkSetup(d, &set)
+	}
+
+	o.setup = &setupFacts{findings: checked.findings}
+	pod := set.Spec.Template.Spec
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		if !slices.Contains(o.setup.images, container.Image) {
+			o.setup.images = append(o.setup.images, container.Image)
+		}
+	}
+	return data
+}
+
+func (f *parsedFile) checkSetup(d *yamldoc.Document, set *appsv1.DaemonSet) {
+	f.checkAPIVersion(d, appsv1.SchemeGroupVersion.String())
+	if _, err := UndoCommand(set.Annotations); err != nil {
+		annotation := f.field(d, "metadata", "annotations", AnnotationUndoCommand)
+		annotation.reject(set.Annotations[AnnotationUndoCommand], err.Error())
+	}
+
+	pod := &set.Spec.Template.Spec
+	containers := f.field(d, "spec", "template", "spec", "containers")
+	if len(pod.Containers) == 0 {
+		containers.fail("is empty", "add the container that sets a node up")
+		return
+	}
+	for i, container := range pod.Containers {
+		if container.Image == "" {
+			containers.item(i).fail("has no image", "name one")
+		}
+	}
+	if !SignalsDone(pod) {
+		f.add(catalog.Warning, containers.position(),
+			"the pod is ready as soon as it starts, so an upgrade cannot tell when a node is done",
+			"add a startupProbe that passes once the node is set up")
+	}
+}
+
+// useNodeSetup is for a bundle that has no ClusterServiceVersion.
+func (b *builder) useNodeSetup() {
+	inline := b.bundle.Inline
+	daemonSets := slices.DeleteFunc(slices.Clone(b.objects), func(o object) bool { return o.setup == nil })
+	if _, ok := NodeSetup(inline); !ok {
+		if len(daemonSets) > 1 && len(inline.ProvidedRuntimeClasses()) > 0 {
+			b.add(catalog.Warning, daemonSets[1].at, "with a second DaemonSet, neither is rolled out node by node",
+				"make one DaemonSet of the two")
+		}
+		return
+	}
+
+	setup := daemonSets[0]
+	for _, finding := range setup.setup.findings {
+		finding.File = setup.at.File
+		b.findings = append(b.findings, finding)
+	}
+	for _, image := range setup.setup.images {
+		inline.RelatedImages = append(inline.RelatedImages, catalog.RelatedImage{Name: setupImageName, Image: image})
+	}
+}

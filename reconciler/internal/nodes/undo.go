@@ -1,0 +1,197 @@
+package nodes
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/chandler-dev/chandler/internal/format/bundle"
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+)
+
+// The values of a node's set-up label that no DaemonSet selects.
+const (
+	undoing = "undoing"
+	// left marks a node that an uninstall has left set up.
+	left = "left"
+)
+
+// An undo is looked at again after recheckUndo, and a little longer for each node, since each look lists them.
+const (
+	recheckUndo        = 500 * time.Millisecond
+	recheckUndoPerNode = 5 * time.Millisecond
+)
+
+// Undo takes the undoing of a set-up one step on. It returns an [install.WaitingError] until every node is done,
+// and an [install.BlockedError] while one needs a person.
+func (c Client) Undo(ctx context.Context, setup *appsv1.DaemonSet) error {
+	snapshot, err := read(ctx, c.Cluster, c.Owner, client.HasLabels{c.Owner.SetupLabel()})
+	if err != nil {
+		return err
+	}
+	actions, errProgress := nextUndo(c.Owner, setup, snapshot)
+	if err := c.Do(ctx, actions); err != nil {
+		return err
+	}
+	return errProgress
+}
+
+// RetryUndo deletes each pod that has failed to undo a node, so that another starts at once.
+func (c Client) RetryUndo(ctx context.Context) error {
+	pods, err := readPods(ctx, c.Cluster, c.Owner)
+	if err != nil {
+		return err
+	}
+	var actions Actions
+	for i := range pods {
+		if pod := &pods[i]; kube.TaskOf(pod.Labels) == kube.UndoTask && undoFault(pod) != "" {
+			actions.delete(pod)
+		}
+	}
+	return c.Do(ctx, actions)
+}
+
+// Leave deletes the owner's pods, and takes its marks off the nodes. One that is still set up keeps a label to say so.
+// Without hadSetup those labels are left alone, since they may be for another install's package of the same name.
+func (c Client) Leave(ctx context.Context, hadSetup bool) error {
+	snapshot, err := read(ctx, c.Cluster, c.Owner)
+	if err != nil {
+		return err
+	}
+	var actions Actions
+	for i := range snapshot.Pods {
+		// Those of the DaemonSet go with it.
+		if pod := &snapshot.Pods[i]; kube.TaskOf(pod.Labels) != kube.SetupTask {
+			actions.delete(pod)
+		}
+	}
+	for i := range snapshot.Nodes {
+		node := &snapshot.Nodes[i]
+		actions.unannotate(node, c.Owner.ProofAnnotation())
+		if hadSetup && node.Labels[c.Owner.SetupLabel()] != "" {
+			actions.unlabel(node, c.Owner.ReadyLabel())
+			actions.label(node, c.Owner.SetupLabel(), left)
+		}
+	}
+	return c.Do(ctx, actions)
+}
+
+// An undo is one call of [nextUndo].
+type undo struct {
+	owner install.Owner
+	setup *appsv1.DaemonSet
+	// pods has the undo pods by node, and others the rest of the owner's.
+	pods, others map[string][]*corev1.Pod
+	actions      Actions
+}
+
+// nextUndo is [Next] for an uninstall. The snapshot has only the nodes that are still to be undone.
+func nextUndo(owner install.Owner, setup *appsv1.DaemonSet, snapshot Snapshot) (Actions, error) {
+	u := &undo{owner: owner, setup: setup, pods: snapshot.podsByNode(kube.UndoTask)}
+	u.others = snapshot.podsByNode(kube.SetupTask)
+	for name, probes := range snapshot.podsByNode(kube.ClassProbeTask) {
+		u.others[name] = append(u.others[name], probes...)
+		u.actions.delete(probes[0])
+	}
+
+	var waiting []*corev1.Node
+	var underWay, down, faults []string
+	for i := range snapshot.Nodes {
+		node := &snapshot.Nodes[i]
+		switch {
+		case node.Labels[owner.SetupLabel()] == undoing:
+			underWay = append(underWay, node.Name)
+			if fault := u.follow(node); fault != "" {
+				faults = append(faults, fmt.Sprintf("node %s: %s", node.Name, fault))
+			}
+		case isDown(node):
+			down = append(down, node.Name)
+		default:
+			waiting = append(waiting, node)
+		}
+	}
+
+	const wayOut = "; run chandler uninstall again once that is mended, or with --no-hooks to leave such nodes set up"
+	switch {
+	case len(snapshot.Nodes) == 0:
+		return u.actions, nil
+	case len(faults) > 0:
+		return u.actions, &install.BlockedError{Reasons: []string{"undoing has stopped at " + faults[0] + wayOut}}
+	case len(underWay)+len(waiting) == 0:
+		reason := list("nodes that are not ready cannot be undone:", down, maxNamed) + wayOut
+		return u.actions, &install.BlockedError{Reasons: []string{reason}}
+	}
+
+	room := max(batchSize(setup, len(snapshot.Nodes))-len(underWay), 0)
+	for _, node := range waiting[:min(room, len(waiting))] {
+		// The DaemonSet then ends its pod there.
+		u.actions.label(node, owner.SetupLabel(), undoing)
+		u.actions.unlabel(node, owner.ReadyLabel())
+		underWay = append(underWay, node.Name)
+	}
+	const format = "its set-up is being undone on %s; nodes to go: %d"
+	return u.actions, &install.WaitingError{
+		Reason:  fmt.Sprintf(format, strings.Join(underWay, ", "), len(snapshot.Nodes)),
+		Recheck: recheckUndo + time.Duration(len(snapshot.Nodes))*recheckUndoPerNode,
+	}
+}
+
+// follow takes one node on, and returns its fault if it has one.
+func (u *undo) follow(node *corev1.Node) string {
+	if len(u.others[node.Name]) > 0 {
+		return ""
+	}
+	// Rendering has checked it.
+	command, _ := bundle.UndoCommand(u.setup.Annotations)
+	pods := u.pods[node.Name]
+	switch {
+	case command == nil:
+		// Its pod has cleaned up as it ended, if anything does.
+	case len(pods) == 0:
+		u.actions.create(u.newPod(node, command))
+		return ""
+	case pods[0].Status.Phase != corev1.PodSucceeded:
+		return undoFault(pods[0])
+	default:
+		u.actions.delete(pods[0])
+	}
+	u.actions.unlabel(node, u.owner.SetupLabel())
+	return ""
+}
+
+func undoFault(pod *corev1.Pod) string {
+	if pod.DeletionTimestamp != nil || pod.Status.Phase == corev1.PodSucceeded {
+		return ""
+	}
+	if pod.Status.Phase == corev1.PodFailed {
+		return fmt.Sprintf("pod %s has failed: %s", pod.Name, pod.Status.Message)
+	}
+	return podFault(pod)
+}
+
+// newPod returns the DaemonSet's pod with only its first container, which runs a command to its end.
+func (u *undo) newPod(node *corev1.Node, command []string) *corev1.Pod {
+	spec := *u.setup.Spec.Template.Spec.DeepCopy()
+	container := spec.Containers[0]
+	container.Command = slices.Clone(command)
+	container.Args = nil
+	container.Lifecycle = nil
+	container.StartupProbe = nil
+	container.ReadinessProbe = nil
+	container.LivenessProbe = nil
+
+	spec.Containers = []corev1.Container{container}
+	spec.InitContainers = nil
+	spec.RestartPolicy = corev1.RestartPolicyOnFailure
+	spec.NodeName = node.Name
+	spec.NodeSelector = nil
+	spec.Affinity = nil
+	return newTaskPod(u.owner, kube.UndoTask, node.Name, spec)
+}
