@@ -1,6 +1,7 @@
 package reconciler_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/internal/testing/clustertest"
 	"github.com/chandler-dev/chandler/reconciler"
@@ -127,22 +129,34 @@ func undoesItsSetup(t *tenant) {
 	t.AwaitReady("undone", "1.0.0")
 	t.Expect("subscription/undone", nodesAvailable, "^True NodesMatch undone: works on undone-00, .* undone-06$")
 
+	// A second install would undo the first one's work.
 	elsewhere := t.In("undone-twice")
 	elsewhere.Subscribe("undone", elsewhere.AddCatalog("catalog", polled(t.server.Address, "1h")), "")
-	elsewhere.Await("subscription/undone", ready, "^False Blocked .*installed only once")
+	elsewhere.Await("subscription/undone", ready, "(?s)^False .*cannot run in both")
 	elsewhere.Delete("subscription/undone")
 
-	t.Apply(`{apiVersion: v1, kind: Pod, metadata: {name: user},
-  spec: {runtimeClassName: undone, containers: [{name: a, image: a}]}}`)
-	expect(t, t.uninstall("undone", reconciler.Removal{}), "pods still use it: undone/user")
-	t.Delete("pod/user")
+	// No kubelet is simulated for this pod, so it is slow to end.
+	elsewhere.Apply(podFormat, "user", "runtimeClassName: undone, nodeName: undone-00")
+	expect(t, t.uninstall("undone", reconciler.Removal{}), "pods still use it: undone-twice/user")
+	elsewhere.Delete("pod/user")
+	removal, err := t.commands().PlanUninstall(t.Context(), t.Namespace, "undone", reconciler.Removal{})
+	t.Check(err)
+	ctx, cancel := context.WithCancel(t.Context())
+	ended := make(chan error)
+	go func() { ended <- removal.Run(ctx, quietly) }()
+	t.Await("nodes/?setup.chandler.dev/undone", names, "^undone-00$")
+	cancel()
+	expect(t, <-ended, "waits for pod undone-twice/user to end|context canceled")
+	t.Expect("node/undone-00", "{.metadata.labels}", `"setup.chandler.dev/undone":"setup-`)
+	user := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "undone-twice", Name: "user"}}
+	t.Check(t.Client.Delete(t.Context(), user, client.GracePeriodSeconds(0)))
 
-	fleet.SetFault("undone-02", "installer")
-	expect(t, t.uninstall("undone", reconciler.Removal{}), "undoing has stopped at node undone-02: .*no room")
+	fleet.SetFault("undone-00", "installer")
+	expect(t, t.uninstall("undone", reconciler.Removal{}), "undoing has stopped at node undone-00: .*no room")
 	t.Expect("runtimeclass/undone", "{.handler}", "absent")
-	fleet.SetFault("undone-02", "")
+	fleet.SetFault("undone-00", "")
 	t.Check(t.uninstall("undone", reconciler.Removal{}))
-	t.Patch("node/undone-02", `{"metadata": {"labels": {"fault": null}}}`)
+	t.Patch("node/undone-00", `{"metadata": {"labels": {"fault": null}}}`)
 
 	var undone []string
 	for _, run := range fleet.Runs("installer:1") {

@@ -31,8 +31,16 @@ data:
   CONTAINERD_CONFIG: %s
   INSTALL_DIR: /var/lib/gvisor
   RESTART_COMMAND: pid=$(pidof containerd); kill $pid; while kill -0 $pid; do sleep 0.1; done
-  SHIM: runc
-  RUNSC_FLAGS: --network=none --ignore-cgroups
+  RUNSC_WRAPPER: |
+    #!/bin/sh
+    # The runc shim waits for one process for each container, so each is made a sandbox of its own.
+    for argument; do
+      [ "$last" != --bundle ] || sed -i 's/io.kubernetes.cri.container-type/unused/' "$argument/config.json"
+      last=$argument
+    done
+    # It also kills a container that has ended, which runsc takes for an error.
+    case " $* " in *" kill "*) /var/lib/gvisor/runsc "$@"; exit 0 ;; esac
+    exec /var/lib/gvisor/runsc --network=none --ignore-cgroups "$@"
 `
 
 func installsGVisorAndUndoesIt(c cluster) {
@@ -67,10 +75,9 @@ func installsGVisorAndUndoesIt(c cluster) {
 	c.expectSandboxed()
 
 	// The real controller of DaemonSets leaves the pod until Chandler deletes it.
-	c.Patch(class, `{"spec": {"config": {"env": [{"name": "RUNSC_FLAGS", "value": %q}]}}}`,
-		"--network=none --ignore-cgroups --debug=false")
+	c.Patch(class, `{"spec": {"config": {"env": [{"name": "CHECK_COMMAND", "value": "ctr plugins ls"}]}}}`)
 	c.Await(class, "{.status.healthyRevision} "+ready, "^2 True")
-	c.expectMatch(string(must.Get(os.ReadFile("/var/lib/gvisor/runsc-with-flags"))), "--debug=false")
+	c.Expect("pods/?chandler.dev/node-task=setup", "{.items[*].spec.containers[0].env[*].name}", "^CHECK_COMMAND$")
 	c.expectSandboxed()
 
 	refused, _ := exec.Command(fixture.Chandler(c), "uninstall", "gvisor-nodes", "--yes", "-n", c.Namespace).Output()

@@ -41,6 +41,7 @@ func TestTheManualsCommands(t *testing.T) {
 		"docs/charts.md",
 		"docs/serving.md",
 		"docs/runtimes-and-schedulers.md",
+		"docs/node-setup.md",
 		"docs/air-gap.md",
 	} {
 		t.Run(filepath.Base(page), func(t *testing.T) { fixture.FollowManual(t, strings.NewReplacer(), page) })

@@ -14,9 +14,8 @@ set -eu
 # These run on the node. The first returns once the old containerd has gone, and the second passes while one answers.
 : "${RESTART_COMMAND:=systemctl restart containerd}"
 : "${CHECK_COMMAND:=ctr version}"
-# SHIM is runsc for gVisor's own, or runc to drive runsc through containerd's, with the flags in RUNSC_FLAGS.
-: "${SHIM:=runsc}"
-: "${RUNSC_FLAGS:=}"
+# For a build of gVisor that has no shim: the text of a script, put beside runsc, for containerd's runc shim to call.
+: "${RUNSC_WRAPPER:=}"
 # Paths in the pod.
 : "${HOST_ROOT=/host}"
 : "${PROGRAMS:=/gvisor}"
@@ -80,9 +79,9 @@ block() {
 	# Once any handler is named, containerd 1.x forgets its default one.
 	has_handler "$1" runc || printf '[%s.runc]\n  runtime_type = "io.containerd.runc.v2"\n' "$runtimes"
 	echo "[$runtimes.runsc]"
-	if [ "$SHIM" = runc ]; then
+	if [ -n "$RUNSC_WRAPPER" ]; then
 		echo '  runtime_type = "io.containerd.runc.v2"'
-		echo "  options = {BinaryName = \"$INSTALL_DIR/runsc-with-flags\"}"
+		echo "  options = {BinaryName = \"$INSTALL_DIR/wrapper\"}"
 	else
 		echo '  runtime_type = "io.containerd.runsc.v1"'
 		echo "  runtime_path = \"$INSTALL_DIR/containerd-shim-runsc-v1\""
@@ -100,9 +99,9 @@ put() {
 
 put_programs() {
 	put "$PROGRAMS/runsc" runsc 755
-	if [ "$SHIM" = runc ]; then
-		printf '#!/bin/sh\nexec %s/runsc %s "$@"\n' "$INSTALL_DIR" "$RUNSC_FLAGS" >"$work/file"
-		put "$work/file" runsc-with-flags 755
+	if [ -n "$RUNSC_WRAPPER" ]; then
+		printf '%s\n' "$RUNSC_WRAPPER" >"$work/file"
+		put "$work/file" wrapper 755
 	else
 		put "$PROGRAMS/containerd-shim-runsc-v1" containerd-shim-runsc-v1 755
 		printf 'binary_name = "%s/runsc"\n' "$INSTALL_DIR" >"$work/file"
@@ -167,7 +166,7 @@ undo() {
 		mkdir -p "$dir"
 		configure "$work/next"
 	fi
-	for name in new runsc runsc-with-flags runsc.toml containerd-shim-runsc-v1; do
+	for name in new runsc wrapper runsc.toml containerd-shim-runsc-v1; do
 		rm -f "$dir/$name"
 	done
 	# It stays if somebody else has put files there.

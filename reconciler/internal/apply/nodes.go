@@ -35,7 +35,7 @@ func (a *Applier) undoSetup(ctx context.Context, actor client.Client, r *revisio
 	if i < 0 {
 		return fmt.Errorf("revision %d does not hold %s", r.Number, r.NodeSetup)
 	}
-	return a.Nodes(actor, r).Undo(ctx, kube.As[appsv1.DaemonSet](objects[i]))
+	return a.Nodes(actor, r).Undo(ctx, kube.As[appsv1.DaemonSet](objects[i]), r.OfKind(kube.RuntimeClass))
 }
 
 // claimRunningSetup is for a DaemonSet that may be running already, on nodes that nobody has labelled for it.

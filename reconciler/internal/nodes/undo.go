@@ -9,6 +9,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/internal/format/bundle"
@@ -31,13 +32,14 @@ const (
 
 // Undo takes the undoing of a set-up one step on. It returns an [install.WaitingError] until every node is done,
 // and an [install.BlockedError] while one needs a person.
-func (c Client) Undo(ctx context.Context, setup *appsv1.DaemonSet) error {
+func (c Client) Undo(ctx context.Context, setup *appsv1.DaemonSet, classes []kube.Ref) error {
 	snapshot, err := read(ctx, c.Cluster, c.Owner, client.HasLabels{c.Owner.SetupLabel()})
 	if err != nil {
 		return err
 	}
-	actions, errProgress := nextUndo(c.Owner, setup, snapshot)
-	if err := c.Do(ctx, actions); err != nil {
+	u := &undo{Client: c, setup: setup, classes: classes}
+	errProgress := u.next(ctx, snapshot)
+	if err := c.Do(ctx, u.actions); err != nil {
 		return err
 	}
 	return errProgress
@@ -83,21 +85,21 @@ func (c Client) Leave(ctx context.Context, hadSetup bool) error {
 	return c.Do(ctx, actions)
 }
 
-// An undo is one call of [nextUndo].
+// An undo is one step of [Client.Undo].
 type undo struct {
-	owner install.Owner
-	setup *appsv1.DaemonSet
+	Client
+	setup   *appsv1.DaemonSet
+	classes []kube.Ref
 	// pods has the undo pods by node, and others the rest of the owner's.
 	pods, others map[string][]*corev1.Pod
 	actions      Actions
 }
 
-// nextUndo is [Next] for an uninstall. The snapshot has only the nodes that are still to be undone.
-func nextUndo(owner install.Owner, setup *appsv1.DaemonSet, snapshot Snapshot) (Actions, error) {
-	u := &undo{owner: owner, setup: setup, pods: snapshot.podsByNode(kube.UndoTask)}
+// next is [Next] for an uninstall. The snapshot has only the nodes that are still to be undone.
+func (u *undo) next(ctx context.Context, snapshot Snapshot) error {
+	u.pods = snapshot.podsByNode(kube.UndoTask)
 	u.others = snapshot.podsByNode(kube.SetupTask)
-	for name, probes := range snapshot.podsByNode(kube.ClassProbeTask) {
-		u.others[name] = append(u.others[name], probes...)
+	for _, probes := range snapshot.podsByNode(kube.ClassProbeTask) {
 		u.actions.delete(probes[0])
 	}
 
@@ -106,7 +108,7 @@ func nextUndo(owner install.Owner, setup *appsv1.DaemonSet, snapshot Snapshot) (
 	for i := range snapshot.Nodes {
 		node := &snapshot.Nodes[i]
 		switch {
-		case node.Labels[owner.SetupLabel()] == undoing:
+		case node.Labels[u.Owner.SetupLabel()] == undoing:
 			underWay = append(underWay, node.Name)
 			if fault := u.follow(node); fault != "" {
 				faults = append(faults, fmt.Sprintf("node %s: %s", node.Name, fault))
@@ -121,26 +123,49 @@ func nextUndo(owner install.Owner, setup *appsv1.DaemonSet, snapshot Snapshot) (
 	const wayOut = "; run chandler uninstall again once that is mended, or with --no-hooks to leave such nodes set up"
 	switch {
 	case len(snapshot.Nodes) == 0:
-		return u.actions, nil
+		return nil
 	case len(faults) > 0:
-		return u.actions, &install.BlockedError{Reasons: []string{"undoing has stopped at " + faults[0] + wayOut}}
+		return &install.BlockedError{Reasons: []string{"undoing has stopped at " + faults[0] + wayOut}}
 	case len(underWay)+len(waiting) == 0:
 		reason := list("nodes that are not ready cannot be undone:", down, maxNamed) + wayOut
-		return u.actions, &install.BlockedError{Reasons: []string{reason}}
+		return &install.BlockedError{Reasons: []string{reason}}
 	}
 
-	room := max(batchSize(setup, len(snapshot.Nodes))-len(underWay), 0)
+	room := max(batchSize(u.setup, len(snapshot.Nodes))-len(underWay), 0)
 	for _, node := range waiting[:min(room, len(waiting))] {
-		// The DaemonSet then ends its pod there.
-		u.actions.label(node, owner.SetupLabel(), undoing)
-		u.actions.unlabel(node, owner.ReadyLabel())
-		underWay = append(underWay, node.Name)
+		entry, err := u.begin(ctx, node)
+		if err != nil {
+			return err
+		}
+		underWay = append(underWay, entry)
 	}
 	const format = "its set-up is being undone on %s; nodes to go: %d"
-	return u.actions, &install.WaitingError{
+	return &install.WaitingError{
 		Reason:  fmt.Sprintf(format, strings.Join(underWay, ", "), len(snapshot.Nodes)),
 		Recheck: recheckUndo + time.Duration(len(snapshot.Nodes))*recheckUndoPerNode,
 	}
+}
+
+// begin has the DaemonSet end its pod on a node, and returns how that node stands.
+// A pod of one of the classes holds it back, even one that is being deleted: it could never end without its runtime.
+func (u *undo) begin(ctx context.Context, node *corev1.Node) (string, error) {
+	var user *corev1.Pod
+	err := kube.EachPod(ctx, u.Cluster, func(pod *corev1.Pod) {
+		isItsClass := func(class kube.Ref) bool { return class.Name == ptr.Deref(pod.Spec.RuntimeClassName, "") }
+		hasEnded := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+		if slices.ContainsFunc(u.classes, isItsClass) && (!hasEnded || pod.DeletionTimestamp != nil) {
+			user = pod
+		}
+	}, client.MatchingFields{"spec.nodeName": node.Name})
+	if err != nil {
+		return "", err
+	}
+	if user != nil {
+		return fmt.Sprintf("%s, which waits for pod %s/%s to end", node.Name, user.Namespace, user.Name), nil
+	}
+	u.actions.label(node, u.Owner.SetupLabel(), undoing)
+	u.actions.unlabel(node, u.Owner.ReadyLabel())
+	return node.Name, nil
 }
 
 // follow takes one node on, and returns its fault if it has one.
@@ -162,7 +187,7 @@ func (u *undo) follow(node *corev1.Node) string {
 	default:
 		u.actions.delete(pods[0])
 	}
-	u.actions.unlabel(node, u.owner.SetupLabel())
+	u.actions.unlabel(node, u.Owner.SetupLabel())
 	return ""
 }
 
@@ -193,5 +218,5 @@ func (u *undo) newPod(node *corev1.Node, command []string) *corev1.Pod {
 	spec.NodeName = node.Name
 	spec.NodeSelector = nil
 	spec.Affinity = nil
-	return newTaskPod(u.owner, kube.UndoTask, node.Name, spec)
+	return newTaskPod(u.Owner, kube.UndoTask, node.Name, spec)
 }

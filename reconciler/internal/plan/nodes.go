@@ -50,20 +50,11 @@ func podsOf(ref kube.Ref, o *unstructured.Unstructured) corev1.PodTemplateSpec {
 	}
 }
 
-// checkNodeSetup blocks a second install of a package that sets nodes up, since the two would undo each other's work.
-func (c comparison) checkNodeSetup(plan *Plan) {
+// cautionIfSetupIsDropped is for a version that no longer sets nodes up.
+func (c comparison) cautionIfSetupIsDropped(plan *Plan) {
 	for i, step := range plan.Steps {
 		if step.Action == Delete && c.Previous.IsSetup(step.Ref) && c.Next.NodeSetup == nil {
 			plan.Steps[i].Cautions = append(step.Cautions, "its nodes stay set up, and no uninstall will undo that")
-		}
-	}
-	if len(c.Next.OfKind(kube.RuntimeClass)) == 0 {
-		return
-	}
-	for _, other := range c.installedExcept(c.Next.Owner) {
-		if other.Owner.Package == c.Next.Owner.Package && (c.Next.NodeSetup != nil || other.NodeSetup != nil) {
-			const format = "%s sets up nodes, and so can be installed only once; use %s, or uninstall that"
-			plan.Blockers = append(plan.Blockers, fmt.Sprintf(format, other.Owner.Package, other.Owner))
 		}
 	}
 }
