@@ -7,6 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
@@ -85,6 +86,7 @@ func (f *parsedFile) readDaemonSet(d *yamldoc.Document, o *object) []byte {
 
 func (f *parsedFile) checkSetup(d *yamldoc.Document, set *appsv1.DaemonSet) {
 	f.checkAPIVersion(d, appsv1.SchemeGroupVersion.String())
+	f.field(d, "metadata", "name").check(set.Name, validation.IsDNS1123Subdomain)
 	if _, err := UndoCommand(set.Annotations); err != nil {
 		annotation := f.field(d, "metadata", "annotations", AnnotationUndoCommand)
 		annotation.reject(set.Annotations[AnnotationUndoCommand], err.Error())
