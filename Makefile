@@ -16,6 +16,7 @@ SHARED ?= ../shared
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/chandler
 export CHANDLER_SHARED := $(abspath $(SHARED))
 export CHANDLER_CORPUS ?= $(CACHE)/corpus
+export CHANDLER_AXE ?= $(CACHE)/tools/axe/node_modules/axe-core/axe.min.js
 export CHANDLER_FULL := $(FULL)
 
 # The latest release. make compat and make e2e build it, and test against it.

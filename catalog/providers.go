@@ -58,6 +58,10 @@ func (index providers) of(r Requirement) []*Bundle {
 	return found
 }
 
+// Providers returns a function that gives the bundles that meet a requirement, in the catalog's
+// order. The function is not safe for concurrent use, and its results must not be changed.
+func (c *Catalog) Providers() func(Requirement) []*Bundle { return newProviders(c).of }
+
 // UnmetRequirements warns of each requirement that no bundle of the catalog
 // meets, once for each package, at its highest version that has it. Another
 // catalog, or the cluster, may still meet it.

@@ -45,7 +45,8 @@ func (c *Client) Describe(ctx context.Context, s *Snapshot, b *catalog.Bundle) (
 	if !s.fromChandler() {
 		return c.registryDescribe(ctx, s, b)
 	}
-	return call(ctx, c, c.service.GetBundle, &catalogv1.GetBundleRequest{Package: b.Package, Bundle: b.Name})
+	request := &catalogv1.GetBundleRequest{Package: b.Package, Bundle: b.Name, Brief: true}
+	return call(ctx, c, c.service.GetBundle, request)
 }
 
 // Catalog returns the whole catalog, manifests and all. From a server other than

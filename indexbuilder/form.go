@@ -20,7 +20,7 @@ import (
 type Metadata string
 
 const (
-	// CSVMetadata is olm.csv.metadata: the descriptive part of the ClusterServiceVersion.
+	// CSVMetadata is olm.csv.metadata: the descriptive part of the ClusterServiceVersion, and a summary of the rest.
 	CSVMetadata Metadata = "csv"
 	// ObjectMetadata is olm.bundle.object: every manifest, as OpenShift 4.16 and older need.
 	ObjectMetadata Metadata = "object"
@@ -43,8 +43,9 @@ func (l *loader) chooseForms(ctx context.Context) error {
 		return err
 	}
 
+	var publisher bundle.Publisher
 	l.members, err = parallel.Map(ctx, l.members, func(m graph.Member) (graph.Member, error) {
-		return l.withForm(m, names, neighbours)
+		return l.withForm(m, names, neighbours, &publisher)
 	})
 	if err != nil {
 		return err
@@ -53,7 +54,9 @@ func (l *loader) chooseForms(ctx context.Context) error {
 }
 
 // withForm returns the member with Stored set.
-func (l *loader) withForm(m graph.Member, names *template.Template, neighbours neighbours) (graph.Member, error) {
+func (l *loader) withForm(
+	m graph.Member, names *template.Template, neighbours neighbours, publisher *bundle.Publisher,
+) (graph.Member, error) {
 	m.Stored = m.Inline
 	// A chart stays in its catalog, since nothing but Chandler could use an image of it.
 	if m.Broken || m.Inline.Chart() != nil || m.Image == "" && l.BundleImage == "" {
@@ -72,7 +75,7 @@ func (l *loader) withForm(m graph.Member, names *template.Template, neighbours n
 		m.Stored = bundle.PublishWithObjects(m.Inline, m.Image)
 		return m, nil
 	}
-	m.Stored, err = bundle.Publish(m.Inline, m.Image)
+	m.Stored, err = publisher.Publish(m.Inline, m.Image)
 	return m, err
 }
 

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/distribution/reference"
-
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/parallel"
@@ -109,13 +107,13 @@ func (l *loader) fullReferences(b *catalog.Bundle, names []string) []string {
 		if name == "" {
 			continue
 		}
-		named, err := reference.ParseNormalizedNamed(name)
+		image, err := bundle.FullReference(name)
 		if err != nil {
 			l.warn(b, fmt.Sprintf("%q is no image reference, and is not listed", name),
 				"write it as host/repository:tag")
 			continue
 		}
-		images = append(images, reference.TagNameOnly(named).String())
+		images = append(images, image)
 	}
 	return images
 }

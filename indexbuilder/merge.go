@@ -83,7 +83,8 @@ func sameEdges(a, b catalog.Entry) bool {
 // choose returns the one to keep of two bundles with the same name. It reports
 // an error if they differ and Overwrite is not set.
 func (l *loader) choose(earlier, later *catalog.Bundle) *catalog.Bundle {
-	if bundle.SameContent(earlier, later) {
+	refreshes := l.Overwrite && bundle.HasNewSummary(earlier, later)
+	if bundle.SameContent(earlier, later) && !refreshes {
 		return earlier
 	}
 	if l.Overwrite {

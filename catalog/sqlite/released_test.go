@@ -75,8 +75,16 @@ func checkOwnQueries(t *testing.T, db *store.DB) {
 		t.Errorf("it describes greeter as %v: %v", detail, err)
 	}
 
-	found, err := db.Search("gvisor")
-	if err != nil || len(found) == 0 || found[0].GetName() != "gvisor" {
+	if webhooks := detail.GetDefaultBundle().GetWebhooks(); len(webhooks) == 0 || webhooks[0].GetRules() == nil {
+		t.Errorf("it describes greeter's webhooks as %v", webhooks)
+	}
+
+	found, err := db.Search([]string{"gvisor"})
+	if err != nil || len(found) == 0 || must.Get(db.PackageNames())[found[0].Position] != "gvisor" {
 		t.Errorf("a search finds %v: %v", found, err)
+	}
+	kinds, err := db.Kinds("greeter")
+	if err != nil || len(kinds) != 1 || kinds[0].GetPlural() != "greetings" {
+		t.Errorf("greeter has the kinds %v: %v", kinds, err)
 	}
 }

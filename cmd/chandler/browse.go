@@ -87,6 +87,7 @@ func listAllPages(
 			return nil, err
 		}
 		all.Packages = append(all.Packages, page.GetPackages()...)
+		all.Matches = append(all.Matches, page.GetMatches()...)
 		all.NextPageToken = page.GetNextPageToken()
 	}
 	return all, nil

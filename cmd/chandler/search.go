@@ -19,7 +19,7 @@ func searchCommand() *cobra.Command {
 	flags := addBrowseFlags(command)
 	flags.everyCatalog = true
 	format := addOutputFlag(command, "text", "json")
-	api := command.Flags().String("api", "", "only those that provide this Kind, group, or group/version/Kind")
+	api := command.Flags().String("api", "", "only providers of this Kind, group, group/version/Kind or plural.group")
 	category := command.Flags().String("category", "", "only those in this category")
 	kindName := command.Flags().String("kind", "", "only this kind: operator, chart, runtime-class or scheduler")
 
@@ -56,13 +56,22 @@ func searchCommand() *cobra.Command {
 	return command
 }
 
-// addResults joins those of another catalog.
+// addResults joins those of another catalog. Those for a respelt query count only if no catalog has a true match.
 func addResults(found, more *catalogv1.ListPackagesResponse) {
-	total := found.GetTotalSize() + more.GetTotalSize()
-	proto.Merge(found, more)
-	found.TotalSize = total
-	if total > 0 {
-		found.SuggestedQuery = ""
+	isExact := func(r *catalogv1.ListPackagesResponse) bool {
+		return r.GetTotalSize() > 0 && r.GetSuggestedQuery() == ""
+	}
+	switch {
+	case found.GetTotalSize() == 0 || isExact(more) && !isExact(found):
+		proto.Reset(found)
+		proto.Merge(found, more)
+	case found.GetSuggestedQuery() == more.GetSuggestedQuery():
+		found.Packages = append(found.Packages, more.GetPackages()...)
+		found.Matches = append(found.Matches, more.GetMatches()...)
+		found.TotalSize += more.GetTotalSize()
+		// They were the counts of one catalog.
+		found.Categories = nil
+		found.Kinds = nil
 	}
 }
 
@@ -75,8 +84,13 @@ func printSearchResults(command *cobra.Command, found *catalogv1.ListPackagesRes
 	}
 
 	var rows table
-	for _, p := range found.GetPackages() {
-		rows.add(p.GetName(), p.GetVersion(), truncate(p.GetSynopsis(), 72))
+	for i, p := range found.GetPackages() {
+		cells := []string{p.GetName(), p.GetVersion(), truncate(p.GetSynopsis(), 72)}
+		// An older server gives no matches.
+		if len(found.GetMatches()) == len(found.GetPackages()) {
+			cells = append(cells, "["+found.GetMatches()[i].GetText()+"]")
+		}
+		rows.add(cells...)
 	}
 	rows.print(command.OutOrStdout(), "")
 }

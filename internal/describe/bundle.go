@@ -8,14 +8,19 @@ import (
 	"strings"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/format/wire"
+	"github.com/chandler-dev/chandler/internal/review"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
-// Bundle describes one of a package's bundles, which must not be light.
+// Bundle describes one of a package's bundles, which must not be light. It leaves out
+// what depends on other packages, for which there are [Relations] and [Instructions].
 func Bundle(p *catalog.Package, b *catalog.Bundle) *catalogv1.Bundle {
 	csv := readCSVFields(b)
 	description := cmp.Or(csv.Description, p.Description)
+	readable, evidence := withEvidence(b)
+	contents := review.Read(readable)
 	// If the package is light, its own copy of the bundle has the needs worked out already.
 	needs := cmp.Or(p.Bundle(b.Name), b).Light().Needs
 
@@ -28,7 +33,7 @@ func Bundle(p *catalog.Package, b *catalog.Bundle) *catalogv1.Bundle {
 		Deprecation:     b.Deprecation,
 		Channels:        channelsWith(p, b),
 		DisplayName:     cmp.Or(strings.TrimSpace(csv.DisplayName), p.Name),
-		Synopsis:        synopsis(cmp.Or(csv.Annotations["description"], description)),
+		Synopsis:        cmp.Or(synopsis(csv.Annotations["description"]), synopsis(description)),
 		Description:     description,
 		Provider:        csv.Provider.Name,
 		Maintainers:     wire.Map(csv.Maintainers, maintainer),
@@ -42,13 +47,22 @@ func Bundle(p *catalog.Package, b *catalog.Bundle) *catalogv1.Bundle {
 		RelatedImages:   relatedImages(b),
 		Manifests:       wire.Map(b.Manifests, wire.ManifestInfo),
 		Properties:      wire.Map(b.Properties, wire.Property),
-		Permissions:     permissions(b, csv),
-		Webhooks:        wire.Map(csv.WebhookDefinitions, webhook),
-		RuntimeClasses:  runtimeClasses(b),
-		Scheduler:       scheduler(b),
+		Evidence:        evidence,
+		Webhooks:        wire.Map(contents.Webhooks(), webhook),
+		Images:          images(b, contents),
+		Examples:        examples(csv.Annotations["alm-examples"]),
+		RuntimeClasses:  runtimeClasses(readable),
+		Scheduler:       scheduler(readable),
 		Chart:           chart(b, csv),
 	}
-	described.Kinds = kinds(b, described)
+	if evidence == catalogv1.Evidence_EVIDENCE_SUMMARY {
+		described.Needs.CrdApiVersions = readable.Light().Needs.CRDAPIVersions
+	}
+	described.Kinds = kinds(readable, described)
+
+	access := readAccess(contents, needs.InstallModes)
+	described.Permissions = access.permissions
+	described.Risks = risks(access.risks, contents, described)
 	return described
 }
 
@@ -94,16 +108,16 @@ func relatedImages(b *catalog.Bundle) []string {
 	return images
 }
 
-func webhook(w csvWebhook) *catalogv1.Webhook {
-	resources := w.ConversionCRDs
-	for _, rule := range w.Rules {
-		resources = append(resources, rule.Resources...)
+// images returns what `chandler images` lists for the bundle. It too leaves out a name that is no reference.
+func images(b *catalog.Bundle, contents review.Contents) []string {
+	var full []string
+	for _, name := range append(contents.Images(), b.Image) {
+		if image, err := bundle.FullReference(name); err == nil {
+			full = append(full, image)
+		}
 	}
-	return &catalogv1.Webhook{
-		Name:      w.GenerateName,
-		Type:      w.Type,
-		Resources: distinct(resources),
-	}
+	slices.Sort(full)
+	return slices.Compact(full)
 }
 
 // distinct trims the words, and drops those that are empty or repeated.
@@ -116,36 +130,6 @@ func distinct(words []string) []string {
 		}
 	}
 	return kept
-}
-
-// synopsis returns the start of the first paragraph that is not a heading.
-func synopsis(markdown string) string {
-	const limit = 240
-	for paragraph := range strings.SplitSeq(markdown, "\n\n") {
-		text := plainText(paragraph)
-		if text == "" {
-			continue
-		}
-		if len(text) <= limit {
-			return text
-		}
-		endOfWord := max(0, strings.LastIndex(text[:limit], " "))
-		return text[:endOfWord] + "…"
-	}
-	return ""
-}
-
-var withoutMarkup = strings.NewReplacer("**", "", "`", "")
-
-// plainText puts a paragraph of Markdown on one line, without headings or the commonest markup.
-func plainText(paragraph string) string {
-	var words []string
-	for line := range strings.SplitSeq(paragraph, "\n") {
-		if !strings.HasPrefix(line, "#") {
-			words = append(words, strings.Fields(line)...)
-		}
-	}
-	return withoutMarkup.Replace(strings.Join(words, " "))
 }
 
 // providedAPIs gathers the versions of each kind, and adds the author's words about it.
@@ -168,10 +152,15 @@ func providedAPIs(b *catalog.Bundle, csv csvFields) []*catalogv1.ProvidedApi {
 		csv.APIServiceDefinitions.Owned,
 	)
 	for _, provided := range apis {
-		i := slices.IndexFunc(owned, func(api ownedAPI) bool { return api.Kind == provided.Kind })
-		if i >= 0 {
-			provided.DisplayName = owned[i].DisplayName
-			provided.Description = owned[i].Description
+		for _, api := range owned {
+			plural, group := api.resource()
+			if api.Kind != provided.Kind || group != provided.Group {
+				continue
+			}
+			provided.Aggregated = provided.Aggregated || api.Group != ""
+			provided.Plural = cmp.Or(provided.Plural, plural)
+			provided.DisplayName = cmp.Or(provided.DisplayName, api.DisplayName)
+			provided.Description = cmp.Or(provided.Description, api.Description)
 		}
 	}
 	return apis

@@ -1,11 +1,11 @@
 package describe
 
 import (
-	"encoding/json"
-
-	fastjson "github.com/go-json-experiment/json"
+	"cmp"
+	"strings"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/lenient"
 )
 
 // csvFields are read from a ClusterServiceVersion's spec or from olm.csv.metadata, which share most of them.
@@ -22,11 +22,6 @@ type csvFields struct {
 	CustomResourceDefinitions apiDescriptions
 	CRDDescriptions           apiDescriptions
 	APIServiceDefinitions     apiDescriptions
-
-	Install struct {
-		Spec struct{ Permissions, ClusterPermissions []grant }
-	}
-	WebhookDefinitions []csvWebhook
 }
 
 type csvLink struct{ Name, URL string }
@@ -35,19 +30,19 @@ type csvMaintainer struct{ Name, Email string }
 
 type apiDescriptions struct{ Owned []ownedAPI }
 
-type ownedAPI struct{ Kind, DisplayName, Description string }
+// An ownedAPI is a CRD or an API service. Only a service has a Group.
+type ownedAPI struct{ Name, Group, Kind, DisplayName, Description string }
 
-type csvWebhook struct {
-	GenerateName, Type string
-	ConversionCRDs     []string
-	Rules              []struct{ Resources []string }
+func (a ownedAPI) resource() (plural, group string) {
+	plural, group, _ = strings.Cut(a.Name, ".")
+	return plural, cmp.Or(a.Group, group)
 }
 
 // readCSVFields prefers a bundle's inline ClusterServiceVersion to its metadata.
 func readCSVFields(b *catalog.Bundle) csvFields {
 	manifest, inline := b.CSV()
 	if !inline {
-		return decodeLeniently[csvFields](b.Metadata)
+		return lenient.Decode[csvFields](b.Metadata)
 	}
 
 	type clusterServiceVersion struct {
@@ -62,16 +57,5 @@ func readCSVFields(b *catalog.Bundle) csvFields {
 // decodeManifest reads what it can of a manifest. What is unreadable is not described.
 func decodeManifest[T any](m catalog.Manifest) T {
 	data, _ := m.JSON()
-	return decodeLeniently[T](data)
-}
-
-// decodeLeniently tries the fast decoder first. Only the standard one goes on past a field of the wrong type.
-func decodeLeniently[T any](data []byte) T {
-	var whole T
-	if err := fastjson.Unmarshal(data, &whole, fastjson.MatchCaseInsensitiveNames(true)); err == nil {
-		return whole
-	}
-	var partial T
-	_ = json.Unmarshal(data, &partial)
-	return partial
+	return lenient.Decode[T](data)
 }

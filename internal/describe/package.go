@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
-	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/wire"
@@ -59,6 +58,17 @@ func channelSummaries(p *catalog.Package) []*catalogv1.ChannelSummary {
 	})
 }
 
+// Versions lists a package's bundles, from the highest down.
+func Versions(p *catalog.Package) []*catalogv1.BundleVersion {
+	return wire.Map(newestFirst(p.Bundles), func(b *catalog.Bundle) *catalogv1.BundleVersion {
+		return &catalogv1.BundleVersion{Bundle: b.Name, Version: b.Version.String()}
+	})
+}
+
+func newestFirst(bundles []*catalog.Bundle) []*catalog.Bundle {
+	return slices.SortedFunc(slices.Values(bundles), func(a, b *catalog.Bundle) int { return catalog.Compare(b, a) })
+}
+
 // Channel describes one channel of a valid package, or the default one.
 // Its head comes first, and then the other entries from the newest.
 func Channel(p *catalog.Package, name string) (*catalogv1.Channel, error) {
@@ -77,8 +87,8 @@ func Channel(p *catalog.Package, name string) (*catalogv1.Channel, error) {
 		Head:        head.Name,
 		Deprecation: channel.Deprecation,
 	}
-	newestFirst := func(a, b catalog.Entry) int { return catalog.Compare(p.Bundle(b.Name), p.Bundle(a.Name)) }
-	for _, e := range slices.SortedFunc(slices.Values(channel.Entries), newestFirst) {
+	byVersion := func(a, b catalog.Entry) int { return catalog.Compare(p.Bundle(b.Name), p.Bundle(a.Name)) }
+	for _, e := range slices.SortedFunc(slices.Values(channel.Entries), byVersion) {
 		b := p.Bundle(e.Name)
 		entry := &catalogv1.ChannelEntry{
 			Bundle:      e.Name,
@@ -188,25 +198,4 @@ func UpgradePath(p *catalog.Package, request *catalogv1.GetUpgradePathRequest) (
 		previous = next
 	}
 	return path, nil
-}
-
-// Subscription returns YAML that subscribes to a channel, pinned if a version is given.
-func Subscription(packageName, channel, version string) string {
-	metadata := map[string]string{
-		"name":      packageName,
-		"namespace": "operators",
-	}
-	spec := map[string]string{
-		"name":            packageName,
-		"channel":         channel,
-		"source":          "my-catalog",
-		"sourceNamespace": "olm",
-	}
-	if version != "" {
-		spec["version"] = version
-	}
-
-	// Text always marshals.
-	text, _ := yaml.Marshal(map[string]map[string]string{"metadata": metadata, "spec": spec})
-	return "apiVersion: operators.coreos.com/v1alpha1\nkind: Subscription\n" + string(text)
 }

@@ -22,6 +22,8 @@ type (
 
 func compareCRDs(before, after *catalog.Bundle) []Impact {
 	found := impacts{topic: CRDs}
+	// Decoding is most of the work, and an upgrade leaves most CRDs as they were.
+	before, after = withoutManifestsOf(before, after), withoutManifestsOf(after, before)
 	old := map[string]crd{}
 	for _, c := range decodeAll[crd](before, "CustomResourceDefinition") {
 		old[c.Name] = c
@@ -43,6 +45,14 @@ func compareCRDs(before, after *catalog.Bundle) []Impact {
 		found.cautionf("drops %s; it stays in a cluster, with its objects", name)
 	}
 	return found.list
+}
+
+// withoutManifestsOf returns a bundle with only those of b's manifests that the other lacks.
+func withoutManifestsOf(b, other *catalog.Bundle) *catalog.Bundle {
+	isShared := func(m catalog.Manifest) bool {
+		return slices.ContainsFunc(other.Manifests, func(o catalog.Manifest) bool { return o.Sum == m.Sum })
+	}
+	return &catalog.Bundle{Manifests: slices.DeleteFunc(slices.Clone(b.Manifests), isShared)}
 }
 
 func (i *impacts) compareVersions(name string, before, after []crdVersion) {

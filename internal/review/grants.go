@@ -5,11 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	rbacv1 "k8s.io/api/rbac/v1"
-
-	"github.com/chandler-dev/chandler/catalog"
-	"github.com/chandler-dev/chandler/internal/format/bundle"
 )
 
 // A grant is what is allowed in one scope.
@@ -96,58 +92,14 @@ func (h holdings) of(holders ...holder) access {
 	return all
 }
 
-func holdingsOf(b *catalog.Bundle) holdings {
+func holdingsOf(c Contents) holdings {
 	h := holdings{}
-	// Validation reports a ClusterServiceVersion that cannot be read.
-	if csv, _ := bundle.DecodeCSV(b); csv != nil {
-		strategy := csv.Spec.InstallStrategy.StrategySpec
-		h.addPermissions(strategy.ClusterPermissions, true)
-		h.addPermissions(strategy.Permissions, false)
+	for _, binding := range c.Bindings() {
+		granted := grant{rules: binding.Rules}
+		if binding.IsForeign {
+			granted = grant{roles: []string{binding.Role}}
+		}
+		h.add(binding.holder, binding.ClusterWide, granted)
 	}
-	h.addRoles(b)
 	return h
-}
-
-func (h holdings) addPermissions(permissions []olm.StrategyDeploymentPermissions, isClusterWide bool) {
-	for _, p := range permissions {
-		account := rbacv1.Subject{Kind: rbacv1.ServiceAccountKind, Name: p.ServiceAccountName}
-		h.add(holderOf(account), isClusterWide, grant{rules: p.Rules})
-	}
-}
-
-const aggregationPrefix = "rbac.authorization.k8s.io/aggregate-to-"
-
-// addRoles adds what a bundle's own RBAC objects grant.
-func (h holdings) addRoles(b *catalog.Bundle) {
-	type roleName struct{ kind, name string }
-	rulesOf := map[roleName][]rbacv1.PolicyRule{}
-	for _, kind := range []string{"ClusterRole", "Role"} {
-		for _, role := range decodeAll[rbacv1.Role](b, kind) {
-			rulesOf[roleName{kind, role.Name}] = role.Rules
-			for label, value := range role.Labels {
-				if target, ok := strings.CutPrefix(label, aggregationPrefix); ok && value == "true" {
-					h.add(holder{name: "whoever has the role " + target}, true, grant{rules: role.Rules})
-				}
-			}
-		}
-	}
-
-	unbound := maps.Clone(rulesOf)
-	for _, kind := range []string{"ClusterRoleBinding", "RoleBinding"} {
-		for _, binding := range decodeAll[rbacv1.RoleBinding](b, kind) {
-			role := roleName{binding.RoleRef.Kind, binding.RoleRef.Name}
-			delete(unbound, role)
-			granted := grant{roles: []string{role.name}}
-			if rules, isShipped := rulesOf[role]; isShipped {
-				granted = grant{rules: rules}
-			}
-			for _, subject := range binding.Subjects {
-				h.add(holderOf(subject), kind == "ClusterRoleBinding", granted)
-			}
-		}
-	}
-	byName := func(a, b roleName) int { return strings.Compare(a.kind+a.name, b.kind+b.name) }
-	for _, role := range slices.SortedFunc(maps.Keys(unbound), byName) {
-		h.add(holder{}, role.kind == "ClusterRole", grant{rules: unbound[role]})
-	}
 }

@@ -7,11 +7,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 
-	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 )
 
-func comparePermissions(before, after *catalog.Bundle) []Impact {
+func comparePermissions(before, after Contents) []Impact {
 	found := impacts{topic: Permissions}
 	old := holdingsOf(before)
 	current := holdingsOf(after)
@@ -23,7 +22,7 @@ func comparePermissions(before, after *catalog.Bundle) []Impact {
 		found.cautionf("gains, %s", text)
 	}
 	found.compareHolders(old, current, gains)
-	for _, name := range sets.List(hostAccessOf(after).Difference(hostAccessOf(before))) {
+	for _, name := range sets.List(after.HostAccess().Difference(before.HostAccess())) {
 		found.cautionf("gains, on its nodes: %s", name)
 	}
 	for _, text := range oldTotal.beyond(total) {
@@ -56,10 +55,10 @@ func (i *impacts) compareHolders(old, current holdings, gains []string) {
 	}
 }
 
-// hostAccessOf names what a bundle's pods take of their nodes.
-func hostAccessOf(b *catalog.Bundle) sets.Set[string] {
+// HostAccess names what the bundle's pods take of their nodes.
+func (c Contents) HostAccess() sets.Set[string] {
 	taken := sets.New[string]()
-	for _, pod := range podsOf(b) {
+	for _, pod := range c.pods() {
 		shared := map[string]bool{"hostIPC": pod.HostIPC, "hostNetwork": pod.HostNetwork, "hostPID": pod.HostPID}
 		for name, isTaken := range shared {
 			if isTaken {
@@ -84,18 +83,18 @@ func hostAccessOf(b *catalog.Bundle) sets.Set[string] {
 	return taken
 }
 
-func podsOf(b *catalog.Bundle) []corev1.PodSpec {
+func (c Contents) pods() []corev1.PodSpec {
 	type workload struct {
 		Spec struct{ Template corev1.PodTemplateSpec }
 	}
 	var pods []corev1.PodSpec
-	for _, kind := range []string{"DaemonSet", "Deployment", "Job", "StatefulSet"} {
-		for _, w := range decodeAll[workload](b, kind) {
+	for _, kind := range bundle.WorkloadKinds {
+		for _, w := range decodeAll[workload](c.bundle, kind) {
 			pods = append(pods, w.Spec.Template.Spec)
 		}
 	}
-	if csv, _ := bundle.DecodeCSV(b); csv != nil {
-		for _, deployment := range csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
+	if c.csv != nil {
+		for _, deployment := range c.csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
 			pods = append(pods, deployment.Spec.Template.Spec)
 		}
 	}

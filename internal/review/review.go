@@ -1,4 +1,4 @@
-// Package review says what one version of a bundle changes for a cluster, compared with another.
+// Package review says what a bundle asks of a cluster, and what one version changes, compared with another.
 package review
 
 import (
@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/distribution/reference"
+	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
@@ -50,13 +51,27 @@ func (i *impacts) cautionf(format string, args ...any) {
 
 // Compare takes two bundles that have their manifests. For a first version, before is an empty bundle.
 func Compare(before, after *catalog.Bundle) []Impact {
+	old := Read(before)
+	current := Read(after)
 	return slices.Concat(
-		comparePermissions(before, after),
+		comparePermissions(old, current),
 		compareCRDs(before, after),
-		compareWebhooks(before, after),
+		compareWebhooks(old, current),
 		compareModes(before, after),
-		CompareImages(before, after),
+		compareImages(old, current),
 	)
+}
+
+// Contents is a bundle with its ClusterServiceVersion decoded, which most questions about it need.
+type Contents struct {
+	bundle *catalog.Bundle
+	// csv is nil for a bundle that has none.
+	csv *olm.ClusterServiceVersion
+}
+
+// Read returns the contents of a bundle's manifests.
+func Read(b *catalog.Bundle) Contents {
+	return Contents{bundle: b, csv: bundle.DecodeInstall(b)}
 }
 
 func compareModes(before, after *catalog.Bundle) []Impact {
@@ -72,9 +87,13 @@ func compareModes(before, after *catalog.Bundle) []Impact {
 
 // CompareImages works without manifests too, from the related images.
 func CompareImages(before, after *catalog.Bundle) []Impact {
+	return compareImages(Read(before), Read(after))
+}
+
+func compareImages(before, after Contents) []Impact {
 	found := impacts{topic: Images}
-	old := imagesOf(before)
-	current := imagesOf(after)
+	old := before.Images()
+	current := after.Images()
 	dropped := slices.DeleteFunc(slices.Clone(old), func(image string) bool { return slices.Contains(current, image) })
 
 	for _, image := range current {
@@ -95,11 +114,11 @@ func CompareImages(before, after *catalog.Bundle) []Impact {
 	return found.list
 }
 
-func imagesOf(b *catalog.Bundle) []string {
-	// Validation reports a ClusterServiceVersion that cannot be read.
-	images, _, _ := bundle.Images(b)
-	for _, related := range b.RelatedImages {
-		if related.Image != b.Image {
+// Images returns, sorted and as written, those that the bundle runs or refers to, without its own.
+func (c Contents) Images() []string {
+	images, _ := bundle.ImagesOfCSV(c.csv)
+	for _, related := range c.bundle.RelatedImages {
+		if related.Image != c.bundle.Image {
 			images = append(images, related.Image)
 		}
 	}

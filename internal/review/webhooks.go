@@ -11,12 +11,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
-
-	"github.com/chandler-dev/chandler/catalog"
-	"github.com/chandler-dev/chandler/internal/format/bundle"
 )
 
-func compareWebhooks(before, after *catalog.Bundle) []Impact {
+func compareWebhooks(before, after Contents) []Impact {
 	found := impacts{topic: Webhooks}
 	old := webhooksOf(before)
 	current := webhooksOf(after)
@@ -36,47 +33,86 @@ func compareWebhooks(before, after *catalog.Bundle) []Impact {
 	return found.list
 }
 
-// configurationKinds are how a chart has its webhooks.
-var configurationKinds = map[string]string{
-	"MutatingWebhookConfiguration":   "the mutating webhook ",
-	"ValidatingWebhookConfiguration": "the validating webhook ",
+// A Webhook is one of a ClusterServiceVersion, or of a configuration among a bundle's manifests.
+type Webhook struct {
+	Name string
+	Type olm.WebhookAdmissionType
+	// CRDs are those that it converts. A conversion webhook has none of the fields that follow.
+	CRDs          []string
+	Rules         []admissionv1.RuleWithOperations
+	FailurePolicy admissionv1.FailurePolicyType
+	// Namespaces and Objects are label selectors. Empty means all.
+	Namespaces, Objects string
 }
 
-// webhooksOf says, by each webhook's type and name, what it intercepts.
-func webhooksOf(b *catalog.Bundle) map[string]string {
-	webhooks := map[string]string{}
-	for kind, phrase := range configurationKinds {
-		// Both kinds have all that is read here in common.
-		for _, configuration := range decodeAll[admissionv1.ValidatingWebhookConfiguration](b, kind) {
-			for _, w := range configuration.Webhooks {
-				webhooks[phrase+w.Name] = intercepted(w.Rules, w.FailurePolicy, w.NamespaceSelector, w.ObjectSelector)
-			}
-		}
-	}
-	csv, _ := bundle.DecodeCSV(b)
-	if csv == nil {
+// Webhooks returns the bundle's, with the default failure policy filled in.
+func (c Contents) Webhooks() []Webhook {
+	webhooks := slices.Concat(
+		c.configuredWebhooks("MutatingWebhookConfiguration", olm.MutatingAdmissionWebhook),
+		c.configuredWebhooks("ValidatingWebhookConfiguration", olm.ValidatingAdmissionWebhook),
+	)
+	if c.csv == nil {
 		return webhooks
 	}
-	for _, w := range csv.Spec.WebhookDefinitions {
-		admitted := intercepted(w.Rules, w.FailurePolicy, nil, w.ObjectSelector)
-		switch w.Type {
-		case olm.ConversionWebhook:
-			webhooks["the conversion webhook "+w.GenerateName] = strings.Join(w.ConversionCRDs, ", ")
-		case olm.MutatingAdmissionWebhook:
-			webhooks["the mutating webhook "+w.GenerateName] = admitted
-		default:
-			webhooks["the validating webhook "+w.GenerateName] = admitted
+	for _, w := range c.csv.Spec.WebhookDefinitions {
+		webhook := Webhook{Name: w.GenerateName, Type: w.Type}
+		if w.Type == olm.ConversionWebhook {
+			webhook.CRDs = w.ConversionCRDs
+		} else {
+			webhook.Rules = w.Rules
+			webhook.FailurePolicy = ptr.Deref(w.FailurePolicy, admissionv1.Fail)
+			webhook.Objects = selectorText(w.ObjectSelector)
+		}
+		webhooks = append(webhooks, webhook)
+	}
+	return webhooks
+}
+
+// configuredWebhooks reads them as a chart has them.
+func (c Contents) configuredWebhooks(kind string, webhookType olm.WebhookAdmissionType) []Webhook {
+	var webhooks []Webhook
+	// Both kinds have all that is read here in common.
+	for _, configuration := range decodeAll[admissionv1.ValidatingWebhookConfiguration](c.bundle, kind) {
+		for _, w := range configuration.Webhooks {
+			webhooks = append(webhooks, Webhook{
+				Name:          w.Name,
+				Type:          webhookType,
+				Rules:         w.Rules,
+				FailurePolicy: ptr.Deref(w.FailurePolicy, admissionv1.Fail),
+				Namespaces:    selectorText(w.NamespaceSelector),
+				Objects:       selectorText(w.ObjectSelector),
+			})
 		}
 	}
 	return webhooks
 }
 
-func intercepted(
-	rules []admissionv1.RuleWithOperations, policy *admissionv1.FailurePolicyType,
-	namespaces, objects *metav1.LabelSelector,
-) string {
+func selectorText(selector *metav1.LabelSelector) string {
+	if selector.Size() == 0 {
+		return ""
+	}
+	return metav1.FormatLabelSelector(selector)
+}
+
+// webhooksOf says, by each webhook's type and name, what it intercepts.
+func webhooksOf(c Contents) map[string]string {
+	webhooks := map[string]string{}
+	for _, w := range c.Webhooks() {
+		switch w.Type {
+		case olm.ConversionWebhook:
+			webhooks["the conversion webhook "+w.Name] = strings.Join(w.CRDs, ", ")
+		case olm.MutatingAdmissionWebhook:
+			webhooks["the mutating webhook "+w.Name] = w.intercepted()
+		default:
+			webhooks["the validating webhook "+w.Name] = w.intercepted()
+		}
+	}
+	return webhooks
+}
+
+func (w Webhook) intercepted() string {
 	var parts []string
-	for _, rule := range rules {
+	for _, rule := range w.Rules {
 		var operations []string
 		for _, operation := range rule.Operations {
 			operations = append(operations, string(operation))
@@ -88,11 +124,11 @@ func intercepted(
 		}
 		parts = append(parts, part)
 	}
-	if namespaces.Size() > 0 {
-		parts = append(parts, "in namespaces with "+metav1.FormatLabelSelector(namespaces))
+	if w.Namespaces != "" {
+		parts = append(parts, "in namespaces with "+w.Namespaces)
 	}
-	if objects.Size() > 0 {
-		parts = append(parts, "on objects with "+metav1.FormatLabelSelector(objects))
+	if w.Objects != "" {
+		parts = append(parts, "on objects with "+w.Objects)
 	}
-	return fmt.Sprintf("%s (failure policy %s)", strings.Join(parts, "; "), ptr.Deref(policy, admissionv1.Fail))
+	return fmt.Sprintf("%s (failure policy %s)", strings.Join(parts, "; "), w.FailurePolicy)
 }

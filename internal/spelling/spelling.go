@@ -2,6 +2,7 @@
 package spelling
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -36,6 +37,14 @@ func Nearest(given string, known []string) (string, bool) {
 		}
 	}
 	return best, best != ""
+}
+
+// ByNearness returns the names that are not empty, with those most like the given one first.
+func ByNearness(given string, names ...string) []string {
+	typed := fold(given)
+	sorted := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == "" })
+	slices.SortStableFunc(sorted, func(a, b string) int { return distance(typed, fold(a)) - distance(typed, fold(b)) })
+	return sorted
 }
 
 // Hint returns a suggestion to append to an error, or nothing if no name is close.

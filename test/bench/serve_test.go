@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"runtime"
@@ -237,14 +238,14 @@ func BenchmarkScale(b *testing.B) {
 	reportLimit("tenfold: catalog.db", diskSize(largeDB), 12*diskSize(smallDB))
 }
 
-func fetch(url string) {
-	response, err := http.Get(url)
+func fetch(address string) {
+	response, err := http.Get(address)
 	must.Do(err)
 	defer response.Body.Close()
 
 	must.Get(io.Copy(io.Discard, response.Body))
 	if response.StatusCode != http.StatusOK {
-		panic(url + ": " + response.Status)
+		panic(address + ": " + response.Status)
 	}
 }
 
@@ -253,7 +254,19 @@ var queries = []string{
 }
 
 func BenchmarkPages(b *testing.B) {
-	names := publishedCatalog(b).PackageNames()
+	c := publishedCatalog(b).Light()
+	names := c.PackageNames()
+	var versions, kinds, comparisons []string
+	for _, p := range c.Packages {
+		// One step back is the comparison that a head's page links to.
+		graph := must.Get(p.Graph(p.DefaultChannel)).Bundles()
+		versions = append(versions, p.Name+"?version="+url.QueryEscape(graph[len(graph)/2].Name))
+		comparisons = append(comparisons, p.Name+"?from="+url.QueryEscape(graph[min(1, len(graph)-1)].Name))
+		for _, api := range p.Head().ProvidedAPIs() {
+			kinds = append(kinds, p.Name+"?api="+api.Group+"/"+api.Kind)
+		}
+	}
+
 	for form, db := range map[string]string{"published": fixture.PublishedDB(b), "inline": fixture.InlineDB(b)} {
 		_, address := fixture.FreePort()
 		startServer(b, fixture.Chandler(b), db, "--http", address)
@@ -265,6 +278,9 @@ func BenchmarkPages(b *testing.B) {
 		reportLatency("search over REST", "/v1/packages?query=", queries)
 		reportLatency("the grid", "/?query=", queries)
 		reportLatency("a package's page", "/packages/", names)
+		reportLatency("an older version's page", "/packages/", versions)
+		reportLatency("a kind's page", "/packages/", kinds)
+		reportLatency("a comparison", "/packages/", comparisons)
 	}
 }
 

@@ -34,6 +34,7 @@ func TestInstalling(t *testing.T) {
 	c.subtest(t, "rabbitmq", bringsExactlyItsDependency)
 	c.subtest(t, "previews", plansAreWhatHappens)
 	c.subtest(t, "heads", installsEveryHead)
+	c.subtest(t, "pages", installsWhatThePagesOffer)
 }
 
 // A cluster is a control plane whose controller, the real program, has the whole corpus.

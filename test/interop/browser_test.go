@@ -3,82 +3,130 @@
 package interop
 
 import (
-	"context"
 	"encoding/base64"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
+	"github.com/chandler-dev/chandler/test/internal/browser"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
-// openBrowser serves some sources, and returns a tab that can reach only loopback.
-func openBrowser(t *testing.T, sources ...string) (tab context.Context, site string) {
-	_, address := fixture.FreePort()
-	fixture.Serve(t, append(sources, "--http", address, "--cache-dir", "")...)
-	fixture.AwaitListener(t, address)
+// The pages of real operators are tested in test/corpus.
+func TestThePagesOfTheExamples(t *testing.T) {
+	site := browser.Serve(t, exampleBundles(t), nextBundles(t), fixture.Root(t, "examples", "charts"))
+	tab := browser.Start(t)
+	tab.OnEachScreen("search, open and copy", func(tab browser.Tab) { searchesOpensAndCopies(tab, site) })
+	tab.OnEachScreen("dependencies", func(tab browser.Tab) { followsDependenciesBothWays(tab, site) })
+	tab.OnEachScreen("chart", func(tab browser.Tab) {
+		tab.Open(site + "/packages/signpost")
+		tab.Expect("#risks", "webhooks, access to nodes and fields are unknown")
+		tab.Click("#install label", "Stock OLM")
+		tab.Expect(".instructions", "Stock OLM installs only operators")
+		tab.Audit("chart")
+		tab.Click("#install label", "Chandler")
+	})
 
-	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
-		chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("disable-quic", true),
-		chromedp.WSURLReadTimeout(time.Minute),
-	)
-	if os.Geteuid() == 0 {
-		options = append(options, chromedp.NoSandbox)
-	}
-
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.Context()), 2*time.Minute)
-	t.Cleanup(cancel)
-	browser, quit := chromedp.NewExecAllocator(ctx, options...)
-	t.Cleanup(quit)
-	tab, closeTab := chromedp.NewContext(browser)
-	t.Cleanup(closeTab)
-	return tab, "http://" + address
+	// The audit can fail.
+	browser.Evaluate[bool](tab, `document.querySelector("[type=search]").outerHTML = "<input>", true`)
+	expect(t, strings.Join(tab.Barriers(), "\n"), "label, 1 times")
 }
 
-func evaluate[T any](tab context.Context, expression string) T {
-	return must.Get(chromedp.Run(tab, chromedp.Evaluate[T](expression)))
-}
-
-func TestSearchOpenAndCopy(t *testing.T) {
-	tab, site := openBrowser(t, exampleBundles(t), nextBundles(t))
-
-	// On a phone's screen, search from the keyboard.
-	must.Do(chromedp.Do(tab, chromedp.EmulateViewport(375, 700), chromedp.Navigate(site), chromedp.KeyEvent("/")))
-	must.Get(chromedp.RunResponse(tab, chromedp.KeyEvent("webhook"+kb.Enter)))
-	cards := evaluate[string](tab, `[...document.querySelectorAll(".card strong")].map(e => e.textContent).join()`)
-	if cards != "Greeter" {
-		t.Fatalf("found %s", cards)
+func searchesOpensAndCopies(tab browser.Tab, site string) {
+	tab.Open(site)
+	tab.Search("webhook")
+	if cards := tab.Texts(".card strong"); !slices.Equal(cards, []string{"Greeter"}) {
+		tab.Fatalf("found %s", cards)
 	}
 
-	// Open the result. In its graph, each version and each edge begins with a move.
-	must.Get(chromedp.RunResponse(tab, chromedp.Click(chromedp.CSS(".card"))))
-	must.Do(chromedp.Do(tab, chromedp.WaitVisible(chromedp.CSS("#graph svg"))))
+	// In the graph, each version and each edge begins with a move.
+	tab.Follow(".card", "Greeter")
 	const countMoves = `document.querySelector(%q).getAttribute("d").match(/M/g).length`
-	versions := evaluate[int](tab, fmt.Sprintf(countMoves, "#graph .dots"))
-	edges := evaluate[int](tab, fmt.Sprintf(countMoves, "#graph path:not(.dots)"))
-	width := evaluate[int](tab, "document.documentElement.scrollWidth")
-	if versions != 2 || edges != 1 || width != 375 {
-		t.Errorf("got %d versions, %d edges and a width of %d", versions, edges, width)
+	versions := browser.Evaluate[int](tab, countMoves, "#graph .dots")
+	edges := browser.Evaluate[int](tab, countMoves, "#graph path:not(.dots)")
+	if versions != 2 || edges != 1 {
+		tab.Errorf("got %d versions and %d edges", versions, edges)
+	}
+	expect(tab.T, tab.Copy("#install"), "kind: Subscription", "name: greeter")
+
+	// The installers are one stop for the keyboard, and the choice outlasts the page.
+	tab.Click("#install label", "Chandler")
+	tab.Do(chromedp.KeyEvent(kb.ArrowLeft))
+	tab.Follow("#install a", "Pin this version")
+	tab.Expect(".instructions", "chandler install greeter -n operators --channel stable --version 1.1.0")
+	tab.Click("#install label", "Chandler")
+}
+
+func followsDependenciesBothWays(tab browser.Tab, site string) {
+	tab.Open(site + "/packages/task-runner")
+	for provider, need := range map[string]string{
+		"crun":                  `the runtime class "crun"`,
+		"bin-packing-scheduler": `the scheduler "bin-packing"`,
+	} {
+		tab.Follow("#needs a", provider)
+		tab.Expect(".title code", provider)
+		tab.Expect("#dependents", "task-runner needs "+need)
+		tab.Audit(provider)
+		tab.Follow("#dependents a", "task-runner")
 	}
 
-	// Copy the Subscription, and paste it.
-	must.Do(chromedp.Do(tab, chromedp.Click(chromedp.CSS("[data-copies]"))))
-	must.Get(chromedp.Run(tab, chromedp.Poll[bool](`document.querySelector("[data-copies]").textContent === "Copied"`)))
-	evaluate[bool](tab, `document.body.appendChild(document.createElement("textarea")).focus(), true`)
-	must.Do(chromedp.Do(tab, chromedp.KeyEvent(kb.Insert, chromedp.KeyModifiers(kb.ModifierShift))))
-	pasted := evaluate[string](tab, `document.querySelector("textarea").value`)
-	expect(t, pasted, "kind: Subscription", "name: greeter")
+	tab.Open(site + "/packages/greeter")
+	tab.Follow("#needs a", "phrasebook")
+	tab.Expect("#dependents", "greeter needs phrasebook >=1.0.0")
+}
+
+// opm's catalogs have no summary, and opm carries Chandler's along.
+func TestAPageSaysWhatNobodyHasRead(t *testing.T) {
+	opm := fixture.Opm(t)
+	render := func(args ...string) string {
+		rendered, _ := fixture.Run(t, opm, append([]string{"render"}, args...)...)
+		return catalogtest.Files{"catalog.json": rendered}.Write(t, t.TempDir())
+	}
+	const images = "registry.example/{{.Package}}:v{{.Version}}"
+	ours := filepath.Join(t.TempDir(), "catalog")
+	chandler(t, "build", filepath.Join(exampleBundles(t), "greeter"), "--fbc", ours, "--bundle-image", images)
+	summarised := browser.Serve(t, render(ours))
+
+	const channel = `{"schema": "olm.package", "name": "greeter", "defaultChannel": "stable"}
+{"schema": "olm.channel", "package": "greeter", "name": "stable", "entries": [{"name": "greeter.v1.0.0"}]}`
+	theirs := render(
+		catalogtest.Files{"package.json": channel}.Write(t, t.TempDir()),
+		filepath.Join(exampleBundles(t), "greeter", "1.0.0"),
+		"--alpha-image-ref-template", images, "--migrate-level", "bundle-object-to-csv-metadata",
+	)
+	unread := browser.Serve(t, theirs)
+
+	// An entry that says the same stays as it is, unless it is to be overwritten.
+	again := []string{"render", theirs, filepath.Join(exampleBundles(t), "greeter"), "--bundle-image", images}
+	if strings.Contains(chandler(t, again...), "chandlerSummary") {
+		t.Error("opm's entry has been changed")
+	}
+	expect(t, chandler(t, append(again, "--overwrite")...), "chandlerSummary")
+
+	browser.Start(t).OnEachScreen("greeter", func(tab browser.Tab) {
+		tab.Open(summarised + "/packages/greeter")
+		tab.Expect("#webhooks", "CREATE, UPDATE on greetings")
+
+		tab.Open(unread + "/packages/greeter")
+		tab.Expect("#risks", "Its permissions, webhooks, access to nodes and fields are unknown")
+		if said := tab.Texts("#risks")[0]; strings.Contains(said, "Nothing stands out") {
+			tab.Errorf("the page says: %s", said)
+		}
+		tab.Audit("unread")
+		tab.Follow("#apis a", "Greeting")
+		tab.Expect("#examples", "kind: Greeting")
+		tab.Expect("#fields", "unknown")
+	})
 }
 
 // markScript leaves a mark, if a page ever runs it.
@@ -99,27 +147,35 @@ func hostileOperator(url string) catalogtest.Operator {
 	)
 	icon := base64.StdEncoding.EncodeToString(fmt.Appendf(nil, iconFormat, markScript, url))
 	description := fmt.Sprintf(descriptionFormat, markScript, url)
+	crd := catalogtest.CRD("hostile", fmt.Sprintf("v1 description: %q", description))
+	example := fmt.Sprintf(`[{"apiVersion": "hostile.example.com/v1", "kind": "Item", "colour": %q}]`, description)
 	return catalogtest.Operator{
 		Package: "hostile",
 		Version: "1.0.0",
 		Spec:    fmt.Sprintf(specFormat, description, markScript, icon),
-	}
+		Files:   catalogtest.Files{"manifests/crd.yaml": crd},
+	}.Edited("  annotations:\n", fmt.Sprintf("  annotations:\n    alm-examples: %q\n", example))
 }
 
 func TestHostileCatalogRunsNothing(t *testing.T) {
 	var calls atomic.Int64
 	outside := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { calls.Add(1) }))
 	defer outside.Close()
-	tab, site := openBrowser(t, catalogtest.Tree(t, hostileOperator(outside.URL)))
+	site := browser.Serve(t, catalogtest.Tree(t, hostileOperator(outside.URL)))
+	tab := browser.Start(t)
 
 	for _, path := range []string{
 		"/?query=%22%3E%3Cscript%3E" + markScript + "%3C/script%3E",
 		"/",
 		"/v1/packages/hostile/icon",
+		"/packages/hostile?api=Item",
+		"/packages/hostile?from=1.0.0",
+		"/packages/hostile?channel=%3Cscript%3E" + markScript + "%3C/script%3E",
+		"/%3Cscript%3E" + markScript + "%3C/script%3E",
 		"/packages/hostile",
 	} {
-		must.Do(chromedp.Do(tab, chromedp.Navigate(site+path)))
-		ran := must.Get(chromedp.Run(tab, chromedp.EvaluateAsDevTools[bool]("window.ran === true")))
+		tab.Open(site + path)
+		ran := must.Get(chromedp.Run(tab.Ctx, chromedp.EvaluateAsDevTools[bool]("window.ran === true")))
 		if ran || calls.Load() > 0 {
 			t.Errorf("%s ran script, or loaded something from outside", path)
 		}
@@ -131,7 +187,7 @@ func TestHostileCatalogRunsNothing(t *testing.T) {
 		"main script, main iframe, .prose img, [onerror]": 0,
 		"a[href*=script i]": 0,
 	} {
-		got := evaluate[int](tab, fmt.Sprintf("document.querySelectorAll(%q).length", selector))
+		got := browser.Evaluate[int](tab, "document.querySelectorAll(%q).length", selector)
 		if got != want {
 			t.Errorf("the page has %d of %q, want %d", got, selector, want)
 		}

@@ -5,6 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/distribution/reference"
+	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
+
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/kubeversion"
 )
@@ -52,8 +55,14 @@ func Images(b *catalog.Bundle) (images []string, mentions []Mention, err error) 
 	if err != nil {
 		return nil, nil, err
 	}
+	images, mentions = ImagesOfCSV(csv)
+	return images, mentions, nil
+}
+
+// ImagesOfCSV is [Images] for a ClusterServiceVersion that is decoded already, or nil.
+func ImagesOfCSV(csv *olm.ClusterServiceVersion) (images []string, mentions []Mention) {
 	if csv == nil {
-		return nil, nil, nil
+		return nil, nil
 	}
 
 	for _, deployment := range csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
@@ -79,5 +88,14 @@ func Images(b *catalog.Bundle) (images []string, mentions []Mention, err error) 
 			}
 		}
 	}
-	return images, mentions, nil
+	return images, mentions
+}
+
+// FullReference adds the default registry and tag to the name of an image, where it has none.
+func FullReference(image string) (string, error) {
+	named, err := reference.ParseNormalizedNamed(image)
+	if err != nil {
+		return "", err
+	}
+	return reference.TagNameOnly(named).String(), nil
 }

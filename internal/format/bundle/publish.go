@@ -2,13 +2,14 @@ package bundle
 
 import (
 	"encoding/base64"
-	"slices"
+	"fmt"
 	"strings"
 
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"github.com/operator-framework/operator-registry/alpha/property"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/lenient"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
 )
 
@@ -28,6 +29,23 @@ func DecodeCSV(b *catalog.Bundle) (*olm.ClusterServiceVersion, error) {
 	return &csv, findings.Err()
 }
 
+// DecodeInstall is [DecodeCSV] for a review: it reads only what the ClusterServiceVersion installs, and whatever
+// it can of that. Like stock OLM, it ignores the case of keys, so that a misspelt one hides no permission.
+func DecodeInstall(b *catalog.Bundle) *olm.ClusterServiceVersion {
+	manifest, ok := b.CSV()
+	if !ok {
+		return nil
+	}
+	// What cannot be read is nil, and installs nothing.
+	data, _ := manifest.JSON()
+	spec := lenient.Decode[struct{ Spec abridgedCSV }](data).Spec
+	return &olm.ClusterServiceVersion{Spec: olm.ClusterServiceVersionSpec{
+		InstallStrategy:    spec.Install,
+		InstallModes:       spec.InstallModes,
+		WebhookDefinitions: spec.Webhooks,
+	}}
+}
+
 // PublishWithObjects returns an inline bundle in the form that names an image, and keeps its manifests.
 func PublishWithObjects(inline *catalog.Bundle, image string) *catalog.Bundle {
 	published := *inline
@@ -36,9 +54,18 @@ func PublishWithObjects(inline *catalog.Bundle, image string) *catalog.Bundle {
 	return &published
 }
 
-// Publish returns an inline bundle in the form that names an image, with
-// olm.csv.metadata in place of its manifests.
+// Publish is [Publisher.Publish] for a single bundle.
 func Publish(inline *catalog.Bundle, image string) (*catalog.Bundle, error) {
+	return new(Publisher).Publish(inline, image)
+}
+
+// A Publisher gives bundles their published form, and abridges each distinct CRD only once.
+// Its zero value is ready, and it is safe for concurrent use.
+type Publisher struct{ crds crdCache }
+
+// Publish returns an inline bundle in the form that names an image, with
+// olm.csv.metadata in place of its manifests. That also holds a summary of them.
+func (p *Publisher) Publish(inline *catalog.Bundle, image string) (*catalog.Bundle, error) {
 	published := *PublishWithObjects(inline, image)
 	published.Manifests = nil
 
@@ -46,15 +73,23 @@ func Publish(inline *catalog.Bundle, image string) (*catalog.Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	if csv == nil {
+	metadata := inline.Metadata
+	if csv != nil {
+		metadata = property.MustBuildCSVMetadata(*csv).Value
+	}
+	// Given any metadata, opm would make up a ClusterServiceVersion for a bundle that has none.
+	if metadata == nil {
 		return &published, nil
 	}
 
-	metadata, err := catalog.CanonicalJSON(property.MustBuildCSVMetadata(*csv).Value)
+	summary, err := p.summarise(inline)
+	if err != nil {
+		return nil, fmt.Errorf("summarising %s: %w", inline.Name, err)
+	}
+	published.Metadata, err = withSummary(metadata, summary)
 	if err != nil {
 		return nil, err
 	}
-	published.Metadata = slices.Clone(metadata)
 	return &published, nil
 }
 

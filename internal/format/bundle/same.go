@@ -10,7 +10,7 @@ import (
 )
 
 // SameContent compares bundles by what they say. It ignores deprecations, which belong
-// to the catalog, repairs, and the order and spelling in which opm and Chandler differ.
+// to the catalog, summaries, repairs, and the order and spelling in which opm and Chandler differ.
 func SameContent(a, b *catalog.Bundle) bool {
 	first := *a
 	first.Deprecation = b.Deprecation
@@ -19,6 +19,7 @@ func SameContent(a, b *catalog.Bundle) bool {
 
 func contentDigest(original catalog.Bundle) string {
 	original.Deprecation = ""
+	original.Metadata = withoutSummary(original.Metadata)
 	alone := catalog.Catalog{Packages: []*catalog.Package{{Bundles: []*catalog.Bundle{&original}}}}
 	repaired, _ := alone.Repair()
 	// Repair has copied the properties and the related images.

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/describe"
 	"github.com/chandler-dev/chandler/internal/format/wire"
 	"github.com/chandler-dev/chandler/internal/parallel"
 )
@@ -142,6 +143,20 @@ func (a answers) addBlobs(c *catalog.Catalog) error {
 		key := answerKey{blobs, b.Package}
 		if c.Package(b.Package) == nil {
 			key.subject = ""
+		}
+		a.add(key, record)
+	}
+	return nil
+}
+
+func (a answers) addKinds(p *catalog.Package) error {
+	key := answerKey{kinds, p.Name}
+	// Even an empty list is stored, to tell it from a file that has none.
+	a[key] = nil
+	for _, kind := range describe.KindRecords(p) {
+		record, err := appendMessage(nil, kind)
+		if err != nil {
+			return err
 		}
 		a.add(key, record)
 	}

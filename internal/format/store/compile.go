@@ -102,7 +102,7 @@ func (c *compiledPackage) addPackage(p *catalog.Package) error {
 	c.addRow("package", []string{p.Name}, reply, summary, compress(detail), compress(snapshot))
 	c.addRow("looks", []string{p.Name}, []byte(p.Description), icon)
 	c.search = newSearchText(described.GetDefaultBundle())
-	return nil
+	return c.answers.addKinds(p)
 }
 
 // A block collects messages that are compressed together.

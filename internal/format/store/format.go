@@ -82,6 +82,7 @@ const (
 	HeadsProvide Question = "heads-provide" // [APISubject]; api.ChannelEntry
 	listing      Question = "bundles"       // a block's number; a flag for inline, and an api.Bundle
 	blobs        Question = "blobs"         // a package's name, or nothing; BlobRecord
+	kinds        Question = "kinds"         // a package's name; KindRecord. An older file lacks it
 )
 
 // APISubject names an API in a question.

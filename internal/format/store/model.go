@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/describe"
 	"github.com/chandler-dev/chandler/internal/format/wire"
 	"github.com/chandler-dev/chandler/internal/parallel"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
@@ -30,13 +31,57 @@ func (db *DB) readSummaries() ([]*catalogv1.PackageSummary, error) {
 	return summaries, nil
 }
 
-// Detail returns the reply to the catalog API's GetPackage.
+// Detail returns a package as [describe.Package] gives it.
 func (db *DB) Detail(name string) (*catalogv1.Package, error) {
 	detail := &catalogv1.Package{}
 	if err := db.getCompressedMessage(detail, "SELECT detail FROM package WHERE name = ?", name); err != nil {
 		return nil, nameMiss(err, "package", name)
 	}
-	return detail, nil
+	if detail.GetDefaultBundle().GetEvidence() != catalogv1.Evidence_EVIDENCE_UNSPECIFIED {
+		return detail, nil
+	}
+
+	// An older release wrote the file, and said less of a bundle.
+	p, err := db.LightPackage(name)
+	if err != nil {
+		return nil, err
+	}
+	detail.DefaultBundle, err = db.DescribeBundle(p, detail.GetDefaultBundle().GetName())
+	return detail, err
+}
+
+// DescribeBundle returns one of a light package's bundles as [describe.Bundle] gives it.
+func (db *DB) DescribeBundle(light *catalog.Package, name string) (*catalogv1.Bundle, error) {
+	whole, err := db.Bundle(light.Name, name)
+	if err != nil {
+		return nil, err
+	}
+	p := *light
+	p.Description, err = db.description(p.Name)
+	if err != nil {
+		return nil, err
+	}
+	return describe.Bundle(&p, whole), nil
+}
+
+// Kinds returns what [describe.KindRecords] gives for one of the catalog's packages.
+func (db *DB) Kinds(name string) ([]*catalogv1.KindRecord, error) {
+	var records []*catalogv1.KindRecord
+	err := db.Answer(kinds, name, func(data []byte) error {
+		record := &catalogv1.KindRecord{}
+		records = append(records, record)
+		return db.unmarshal(data, record)
+	})
+	if !errors.Is(err, catalog.ErrNotFound) {
+		return records, err
+	}
+
+	// An older release wrote the file.
+	p, err := db.LightPackage(name)
+	if err != nil {
+		return nil, err
+	}
+	return describe.KindRecords(p), nil
 }
 
 // PackageNames returns the sorted names of the packages.
@@ -80,9 +125,9 @@ func (db *DB) LightPackage(name string) (*catalog.Package, error) {
 
 // AddIconAndDescription gives a package those two parts, which a light one lacks.
 func (db *DB) AddIconAndDescription(p *catalog.Package) error {
-	description, err := db.get("SELECT description FROM looks WHERE package = ?", p.Name)
+	description, err := db.description(p.Name)
 	if err != nil {
-		return nameMiss(err, "package", p.Name)
+		return err
 	}
 	iconJSON, err := db.iconJSON(p.Name)
 	if err != nil {
@@ -93,9 +138,14 @@ func (db *DB) AddIconAndDescription(p *catalog.Package) error {
 		return db.damaged(err)
 	}
 
-	p.Description = string(description)
+	p.Description = description
 	p.Icon = icon
 	return nil
+}
+
+func (db *DB) description(packageName string) (string, error) {
+	text, err := db.get("SELECT description FROM looks WHERE package = ?", packageName)
+	return string(text), nameMiss(err, "package", packageName)
 }
 
 func (db *DB) iconJSON(packageName string) ([]byte, error) {

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"encoding/binary"
 	"errors"
 	"slices"
@@ -12,8 +11,21 @@ import (
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
-// searchWeights says how much a match counts in each column of the search table.
-var searchWeights = [...]float64{8, 6, 4, 2, 3, 1}
+// A Column is a part of a package's text that is searched.
+type Column int
+
+// The columns of the search table, in order.
+const (
+	InName Column = iota
+	InTitle
+	InKeywords
+	InAPIs
+	InSynopsis
+	InDescription
+)
+
+// searchWeights says how much a match counts in each column.
+var searchWeights = [...]float64{InName: 8, InTitle: 6, InKeywords: 4, InAPIs: 2, InSynopsis: 3, InDescription: 1}
 
 // A searchText is one package's row of the search table.
 type searchText struct {
@@ -54,62 +66,52 @@ func Words(query string) []string {
 	return strings.FieldsFunc(strings.ToLower(query), isSeparator)
 }
 
-// Search returns, best first, the packages whose text has a word that begins with
-// each word of the query. A blank query matches them all.
-func (db *DB) Search(query string) ([]*catalogv1.PackageSummary, error) {
+// A Hit is a package that has every word of a search.
+type Hit struct {
+	// Position is that of its summary in [DB.Summaries].
+	Position int
+	// Score is higher for a better match.
+	Score float64
+	// Columns says, for each word, where it counts the most.
+	Columns []Column
+}
+
+// Search returns the packages whose text has a word that begins with each of some [Words].
+func (db *DB) Search(words []string) ([]Hit, error) {
 	summaries, err := db.Summaries()
-	if err != nil {
+	if err != nil || len(words) == 0 {
 		return nil, err
-	}
-	if strings.TrimSpace(query) == "" {
-		return slices.Clone(summaries), nil
-	}
-	words := Words(query)
-	if len(words) == 0 {
-		return nil, nil
 	}
 
 	const statement = "SELECT docid, matchinfo(search, 'y') FROM search WHERE search MATCH ?"
 	allPrefixes := `"` + strings.Join(words, `*" "`) + `*"`
-	var found []*catalogv1.PackageSummary
-	scores := map[*catalogv1.PackageSummary]float64{}
+	var hits []Hit
 	err = db.query(statement, []string{allPrefixes}, func(row values) error {
 		id := column[int64](row, 0)
 		if id < 0 || id >= int64(len(summaries)) {
 			return errors.New("the search index names no package")
 		}
-		summary := summaries[id]
-		found = append(found, summary)
-
-		scores[summary] = score(column[[]byte](row, 1))
-		if isNamedExactly(summary.GetName(), words) {
-			scores[summary] *= 2
-		}
+		hits = append(hits, newHit(int(id), column[[]byte](row, 1)))
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-
-	slices.SortStableFunc(found, func(a, b *catalogv1.PackageSummary) int { return cmp.Compare(scores[b], scores[a]) })
-	return found, nil
+	return hits, err
 }
 
-// score weighs SQLite's matchinfo, which has a count of hits for each word in each column.
-func score(matchInfo []byte) float64 {
+// newHit weighs SQLite's matchinfo, which has a count of hits for each word in each column.
+func newHit(position int, matchInfo []byte) Hit {
 	const countSize = 4
-	var total float64
-	for i := range len(matchInfo) / countSize {
-		hits := float64(binary.NativeEndian.Uint32(matchInfo[i*countSize:]))
-		weight := searchWeights[i%len(searchWeights)]
-		// Repeats count for less and less, so a long description cannot outweigh a name.
-		total += weight * hits / (hits + 1)
+	hit := Hit{Position: position}
+	for ofWord := range slices.Chunk(matchInfo, countSize*len(searchWeights)) {
+		best := InDescription
+		for i := range len(ofWord) / countSize {
+			count := float64(binary.NativeEndian.Uint32(ofWord[i*countSize:]))
+			// Repeats count for less and less, so a long description cannot outweigh a name.
+			hit.Score += searchWeights[i] * count / (count + 1)
+			if count > 0 && searchWeights[i] > searchWeights[best] {
+				best = Column(i)
+			}
+		}
+		hit.Columns = append(hit.Columns, best)
 	}
-	return total
-}
-
-// isNamedExactly reports whether the words are a package's whole name, with or without "-operator".
-func isNamedExactly(name string, words []string) bool {
-	short := strings.TrimSuffix(name, "-operator")
-	return slices.Equal(Words(short), words) || slices.Equal(Words(name), words)
+	return hit
 }

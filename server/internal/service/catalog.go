@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -15,6 +13,7 @@ import (
 	"github.com/chandler-dev/chandler/internal/format/store"
 	"github.com/chandler-dev/chandler/internal/spelling"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
+	"github.com/chandler-dev/chandler/server/internal/search"
 )
 
 // Catalog is chandler.catalog.v1.CatalogService. Its methods are documented there.
@@ -41,13 +40,19 @@ func readPackage[Part any](v *Version, name string, read func(string) (*Part, er
 	return part, err
 }
 
-// findPackage returns a light package.
+// findPackage returns a light package, which must not be changed.
 func (v *Version) findPackage(name string) (*catalog.Package, error) {
+	if v.hasLight.Load() {
+		light, err := v.light()
+		if err == nil && light.Package(name) != nil {
+			return light.Package(name), nil
+		}
+	}
 	return readPackage(v, name, v.LightPackage)
 }
 
-// findBundle returns a light package, and one whole bundle of it.
-func (v *Version) findBundle(packageName, nameOrVersion string) (*catalog.Package, *catalog.Bundle, error) {
+// findLightBundle returns a package and one of its bundles, both light.
+func (v *Version) findLightBundle(packageName, nameOrVersion string) (*catalog.Package, *catalog.Bundle, error) {
 	if nameOrVersion == "" {
 		return nil, nil, invalid("bundle is required")
 	}
@@ -55,15 +60,17 @@ func (v *Version) findBundle(packageName, nameOrVersion string) (*catalog.Packag
 	if err != nil {
 		return nil, nil, err
 	}
-	light, err := describe.Find(p, nameOrVersion)
+	b, err := describe.Find(p, nameOrVersion)
+	return p, b, err
+}
+
+// findBundle returns a whole bundle.
+func (v *Version) findBundle(packageName, nameOrVersion string) (*catalog.Bundle, error) {
+	p, light, err := v.findLightBundle(packageName, nameOrVersion)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	whole, err := v.Bundle(p.Name, light.Name)
-	if err != nil {
-		return nil, nil, err
-	}
-	return p, whole, nil
+	return v.Bundle(p.Name, light.Name)
 }
 
 // GetCatalog implements the service.
@@ -77,46 +84,26 @@ func (c *Catalog) GetCatalog(ctx context.Context, _ *catalogv1.GetCatalogRequest
 			Digest:       v.Digest(),
 			PackageCount: int32(len(summaries)),
 			BundleCount:  store.BundleCount(summaries),
-			Categories:   countCategories(summaries),
-			Kinds:        countKinds(summaries),
+			Categories:   search.CountCategories(summaries),
+			Kinds:        search.CountKinds(summaries),
 		}, nil
 	})
-}
-
-func countCategories(summaries []*catalogv1.PackageSummary) []*catalogv1.CategoryCount {
-	counts := map[string]int32{}
-	for _, s := range summaries {
-		for _, category := range s.GetCategories() {
-			counts[category]++
-		}
-	}
-
-	var sorted []*catalogv1.CategoryCount
-	for _, category := range slices.Sorted(maps.Keys(counts)) {
-		sorted = append(sorted, &catalogv1.CategoryCount{Category: category, PackageCount: counts[category]})
-	}
-	return sorted
-}
-
-func countKinds(summaries []*catalogv1.PackageSummary) []*catalogv1.KindCount {
-	counts := map[catalogv1.PackageKind]int32{}
-	for _, s := range summaries {
-		for _, kind := range s.GetKinds() {
-			counts[kind]++
-		}
-	}
-
-	var sorted []*catalogv1.KindCount
-	for _, kind := range slices.Sorted(maps.Keys(counts)) {
-		sorted = append(sorted, &catalogv1.KindCount{Kind: kind, PackageCount: counts[kind]})
-	}
-	return sorted
 }
 
 // GetPackage implements the service.
 func (c *Catalog) GetPackage(ctx context.Context, request *catalogv1.GetPackageRequest) (*catalogv1.Package, error) {
 	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.Package, error) {
-		return readPackage(v, request.GetPackage(), v.Detail)
+		detail, err := readPackage(v, request.GetPackage(), v.Detail)
+		if err != nil {
+			return nil, err
+		}
+		light, err := v.light()
+		if err != nil {
+			return nil, err
+		}
+		detail.Versions = describe.Versions(light.Package(detail.GetName()))
+		light.relations().AddTo(detail.GetDefaultBundle())
+		return detail, nil
 	})
 }
 
@@ -145,20 +132,6 @@ func (c *Catalog) GetChannel(ctx context.Context, request *catalogv1.GetChannelR
 	})
 }
 
-// GetBundle implements the service.
-func (c *Catalog) GetBundle(ctx context.Context, request *catalogv1.GetBundleRequest) (*catalogv1.Bundle, error) {
-	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.Bundle, error) {
-		p, b, err := v.findBundle(request.GetPackage(), request.GetBundle())
-		if err != nil {
-			return nil, err
-		}
-		if err := v.AddIconAndDescription(p); err != nil {
-			return nil, err
-		}
-		return describe.Bundle(p, b), nil
-	})
-}
-
 // GetUpgradePath implements the service.
 func (c *Catalog) GetUpgradePath(
 	ctx context.Context, request *catalogv1.GetUpgradePathRequest,
@@ -171,6 +144,23 @@ func (c *Catalog) GetUpgradePath(
 		if err != nil {
 			return nil, err
 		}
-		return describe.UpgradePath(p, request)
+		path, err := describe.UpgradePath(p, request)
+		if err != nil || !request.GetWithChanges() {
+			return path, err
+		}
+		path.Changes, err = v.changes(p.Name, path.GetFrom(), path.GetTo())
+		return path, err
 	})
+}
+
+func (v *Version) changes(packageName, from, to string) ([]*catalogv1.Change, error) {
+	before, err := v.Bundle(packageName, from)
+	if err != nil {
+		return nil, err
+	}
+	after, err := v.Bundle(packageName, to)
+	if err != nil {
+		return nil, err
+	}
+	return describe.Changes(before, after)
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -12,7 +13,9 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
+	"github.com/chandler-dev/chandler/internal/describe"
 	"github.com/chandler-dev/chandler/internal/format/store"
+	"github.com/chandler-dev/chandler/server/internal/search"
 )
 
 var errStopping = status.Error(codes.Unavailable, "the server is stopping")
@@ -33,31 +36,43 @@ type Version struct {
 	users int
 	// replaced is closed when this stops being current.
 	replaced chan struct{}
-	// light is read when a call first resolves.
-	light func() (lightCatalog, error)
+	// Each of these is made when a call first needs it, so that starting costs the same for any catalog.
+	light    func() (lightCatalog, error)
+	searcher func() (*search.Searcher, error)
+	// hasLight is set once light answers at no cost.
+	hasLight atomic.Bool
 }
 
 type lightCatalog struct {
 	*catalog.Catalog
-	index *resolver.Index
+	index     *resolver.Index
+	relations func() *describe.Relations
 }
 
 func newVersion(db *store.DB) *Version {
-	readLight := func() (lightCatalog, error) {
-		// All callers share the result, so none of them may cancel it.
-		c, err := db.Light(context.Background())
-		if err != nil {
-			return lightCatalog{}, err
-		}
-		return lightCatalog{Catalog: c, index: resolver.NewIndex(c)}, nil
-	}
-	return &Version{
+	v := &Version{
 		DB:       db,
 		Since:    time.Now().Truncate(time.Second),
 		users:    1,
 		replaced: make(chan struct{}),
-		light:    sync.OnceValues(readLight),
+		searcher: sync.OnceValues(func() (*search.Searcher, error) { return search.New(db) }),
 	}
+	v.light = sync.OnceValues(v.readLight)
+	return v
+}
+
+func (v *Version) readLight() (lightCatalog, error) {
+	// All callers share the result, so none of them may cancel it.
+	c, err := v.Light(context.Background())
+	if err != nil {
+		return lightCatalog{}, err
+	}
+	defer v.hasLight.Store(true)
+	return lightCatalog{
+		Catalog:   c,
+		index:     resolver.NewIndex(c),
+		relations: sync.OnceValue(func() *describe.Relations { return describe.NewRelations(c) }),
+	}, nil
 }
 
 // NewHolder returns a holder of db.

@@ -5,13 +5,10 @@ import (
 	"context"
 	"fmt"
 	"hash/crc32"
-	"slices"
-	"strings"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/chandler-dev/chandler/internal/spelling"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
@@ -41,25 +38,37 @@ func (v *Version) listPackages(request *catalogv1.ListPackagesRequest) (*catalog
 	if err != nil {
 		return nil, err
 	}
-	found, err := v.Search(request.GetQuery())
+	searcher, err := v.searcher()
+	if err != nil {
+		return nil, err
+	}
+	found, err := searcher.Search(request)
 	if err != nil {
 		return nil, err
 	}
 
-	reply := &catalogv1.ListPackagesResponse{}
-	if len(found) == 0 {
-		reply.SuggestedQuery = v.suggestQuery(request.GetQuery())
+	pageSize := int(min(cmp.Or(request.GetPageSize(), defaultPageSize), maxPageSize))
+	total := len(found.Results)
+	start := min(int(token.offset), total)
+	end := min(start+pageSize, total)
+	reply := &catalogv1.ListPackagesResponse{
+		TotalSize:      int32(total),
+		Offset:         int32(start),
+		SuggestedQuery: found.Suggestion,
+		Categories:     found.Categories,
+		Kinds:          found.Kinds,
 	}
-	found = slices.DeleteFunc(found, func(s *catalogv1.PackageSummary) bool { return !passesFilters(s, request) })
-	reply.TotalSize = int32(len(found))
-
-	pageSize := min(cmp.Or(request.GetPageSize(), defaultPageSize), maxPageSize)
-	start := min(int(token.offset), len(found))
-	end := min(start+int(pageSize), len(found))
-	reply.Packages = found[start:end]
-	if end < len(found) {
-		token.offset = uint32(end)
-		reply.NextPageToken = token.String()
+	for _, result := range found.Results[start:end] {
+		reply.Packages = append(reply.Packages, result.Summary)
+		if match := result.Match(); match != nil {
+			reply.Matches = append(reply.Matches, match)
+		}
+	}
+	if end < total {
+		reply.NextPageToken = token.at(end)
+	}
+	if start > 0 {
+		reply.PreviousPageToken = token.at(max(0, start-pageSize))
 	}
 	return reply, nil
 }
@@ -69,8 +78,9 @@ type pageToken struct{ offset, searchSum, digestSum uint32 }
 
 const pageTokenFormat = "%x.%x.%x"
 
-func (t pageToken) String() string {
-	return fmt.Sprintf(pageTokenFormat, t.offset, t.searchSum, t.digestSum)
+// at returns the token for another page of the same search.
+func (t pageToken) at(offset int) string {
+	return fmt.Sprintf(pageTokenFormat, offset, t.searchSum, t.digestSum)
 }
 
 // readPageToken checks the request's token and returns it, or else the token of the first page.
@@ -94,44 +104,4 @@ func readPageToken(request *catalogv1.ListPackagesRequest, digest string) (pageT
 		return pageToken{}, status.Error(codes.Aborted, "the catalog has changed; start again from the first page")
 	}
 	return given, nil
-}
-
-// suggestQuery returns the package's name that the query may be a misspelling of, if there is one.
-func (v *Version) suggestQuery(query string) string {
-	// The search has just read these without error.
-	summaries, _ := v.Summaries()
-	var names []string
-	for _, s := range summaries {
-		names = append(names, strings.TrimSuffix(s.GetName(), "-operator"))
-	}
-	nearest, _ := spelling.Nearest(query, names)
-	return nearest
-}
-
-func passesFilters(s *catalogv1.PackageSummary, request *catalogv1.ListPackagesRequest) bool {
-	kind := request.GetKind()
-	if kind != catalogv1.PackageKind_PACKAGE_KIND_UNSPECIFIED && !slices.Contains(s.GetKinds(), kind) {
-		return false
-	}
-	if request.GetCategory() != "" && !containsFold(s.GetCategories(), request.GetCategory()) {
-		return false
-	}
-	return request.GetApi() == "" || providesAPI(s, request.GetApi())
-}
-
-// providesAPI takes a name in any of the forms that the protocol allows.
-func providesAPI(s *catalogv1.PackageSummary, name string) bool {
-	return slices.ContainsFunc(s.GetProvidedApis(), func(api *catalogv1.Api) bool {
-		names := []string{
-			api.GetKind(),
-			api.GetGroup(),
-			api.GetGroup() + "/" + api.GetKind(),
-			api.GetGroup() + "/" + api.GetVersion() + "/" + api.GetKind(),
-		}
-		return containsFold(names, name)
-	})
-}
-
-func containsFold(list []string, want string) bool {
-	return slices.ContainsFunc(list, func(item string) bool { return strings.EqualFold(item, want) })
 }

@@ -93,7 +93,7 @@ func (c *Catalog) StreamManifests(
 			return status.Errorf(codes.Aborted,
 				"the catalog has changed, and is now %s; take a new snapshot", v.Digest())
 		}
-		_, b, err := v.findBundle(request.GetPackage(), request.GetBundle())
+		b, err := v.findBundle(request.GetPackage(), request.GetBundle())
 		if err != nil {
 			return err
 		}

@@ -31,29 +31,37 @@ type graph struct {
 	Width, Height int
 	Rows          []graphRow
 	// Each is one SVG path of many lines or dots, which is quicker to render than an element for each.
-	Short, Long, Installable, Skipped string
+	Short, Long, Route, Installable, Skipped string
 }
 
 type graphRow struct {
 	Link, Version, Note string
-	Shown               bool
+	// Shown is set for the bundle that the page shows, and OnRoute for each upgrade from that to the head.
+	Shown, OnRoute bool
 }
 
-// drawGraph draws a channel, and marks the row of the bundle that the page shows.
-func drawGraph(channel *catalogv1.Channel, shown string) graph {
+// drawGraph draws a channel, and marks the bundle that the page shows and its route to the head.
+func drawGraph(channel *catalogv1.Channel, shown string, route []*catalogv1.Hop) graph {
 	entries := channel.GetEntries()
-	targets := upgradeTargets(entries)
+	rowOf := map[string]int{}
+	for row, e := range entries {
+		rowOf[e.GetBundle()] = row
+	}
+	targets := upgradeTargets(entries, rowOf)
+	onRoute := followRoute(targets, rowOf, shown, route)
 	laneOf, lanes := assignLanes(targets)
 	spine := margin + lanes*laneWidth
 
 	var rows []graphRow
-	var short, long, installable, skipped strings.Builder
+	var short, long, highlighted, installable, skipped strings.Builder
+	linkStart := "?channel=" + url.QueryEscape(channel.GetName()) + "&version="
 	for row, e := range entries {
 		rows = append(rows, graphRow{
-			Link:    "?channel=" + url.QueryEscape(channel.GetName()) + "&version=" + url.QueryEscape(e.GetBundle()),
+			Link:    linkStart + url.QueryEscape(e.GetBundle()),
 			Version: e.GetVersion(),
-			Note:    note(channel, e),
+			Note:    note(channel, row, targets[row]),
 			Shown:   e.GetBundle() == shown,
+			OnRoute: onRoute[row],
 		})
 
 		if e.GetInstallable() {
@@ -62,13 +70,16 @@ func drawGraph(channel *catalogv1.Channel, shown string) graph {
 			drawDot(&skipped, spine, row)
 		}
 
-		target := targets[row]
-		switch target {
+		shortLine, longLine := &short, &long
+		if onRoute[row] {
+			shortLine, longLine = &highlighted, &highlighted
+		}
+		switch target := targets[row]; target {
 		case noUpgrade:
 		case row - 1:
-			fmt.Fprintf(&short, "M%d %dV%d", spine, middleOf(row), middleOf(target))
+			fmt.Fprintf(shortLine, "M%d %dV%d", spine, middleOf(row), middleOf(target))
 		default:
-			drawJump(&long, spine, laneOf[target], row, target)
+			drawJump(longLine, spine, laneOf[target], row, target)
 		}
 	}
 
@@ -78,18 +89,14 @@ func drawGraph(channel *catalogv1.Channel, shown string) graph {
 		Rows:        rows,
 		Short:       short.String(),
 		Long:        long.String(),
+		Route:       highlighted.String(),
 		Installable: installable.String(),
 		Skipped:     skipped.String(),
 	}
 }
 
 // upgradeTargets returns, for each row, the row that it upgrades to.
-func upgradeTargets(entries []*catalogv1.ChannelEntry) []int {
-	rowOf := map[string]int{}
-	for row, e := range entries {
-		rowOf[e.GetBundle()] = row
-	}
-
+func upgradeTargets(entries []*catalogv1.ChannelEntry, rowOf map[string]int) []int {
 	targets := make([]int, len(entries))
 	for row, e := range entries {
 		targets[row] = noUpgrade
@@ -98,6 +105,21 @@ func upgradeTargets(entries []*catalogv1.ChannelEntry) []int {
 		}
 	}
 	return targets
+}
+
+// followRoute returns the rows of a route, its start included. It points each of their
+// targets along the route, which differs where the nearest upgrade is a dead end.
+func followRoute(targets []int, rowOf map[string]int, start string, route []*catalogv1.Hop) map[int]bool {
+	onRoute := map[int]bool{}
+	from := rowOf[start]
+	for _, hop := range route {
+		to := rowOf[hop.GetBundle()]
+		targets[from] = to
+		onRoute[from] = true
+		onRoute[to] = true
+		from = to
+	}
+	return onRoute
 }
 
 // assignLanes returns the lane of each row that others jump to, and the number of lanes.
@@ -158,21 +180,23 @@ func drawJump(path *strings.Builder, spine, lane, fromRow, toRow int) {
 	fmt.Fprintf(path, "Q%d %d %d %dH%d", x, to, x+cornerRadius, to, spine)
 }
 
-// note says what is unusual about an entry.
-func note(channel *catalogv1.Channel, e *catalogv1.ChannelEntry) string {
+// note says what is unusual about a row, given the row that it upgrades to.
+func note(channel *catalogv1.Channel, row, target int) string {
+	e := channel.GetEntries()[row]
 	var notes []string
 	if e.GetDeprecation() != "" {
 		notes = append(notes, "deprecated")
 	}
 
-	next := e.GetNext()
 	switch {
 	case e.GetBundle() == channel.GetHead():
 		notes = append(notes, "head")
-	case next == nil:
+	case target == noUpgrade:
 		notes = append(notes, "no upgrade")
-	case next.GetEdge() != catalogv1.EdgeKind_EDGE_KIND_REPLACES:
-		notes = append(notes, "→ "+next.GetVersion()+" by "+describe.EdgeName(next.GetEdge()))
+	case channel.GetEntries()[target].GetBundle() != e.GetNext().GetBundle():
+		notes = append(notes, "→ "+channel.GetEntries()[target].GetVersion())
+	case target != row-1 || e.GetNext().GetEdge() != catalogv1.EdgeKind_EDGE_KIND_REPLACES:
+		notes = append(notes, "→ "+e.GetNext().GetVersion()+" by "+describe.EdgeName(e.GetNext().GetEdge()))
 	}
 	return strings.Join(notes, " · ")
 }

@@ -8,13 +8,12 @@ import (
 	"embed"
 	"html/template"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
 
-	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
-	"google.golang.org/grpc/status"
-
 	"github.com/chandler-dev/chandler/internal/describe"
+	"github.com/chandler-dev/chandler/internal/describe/instructions"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
@@ -26,12 +25,20 @@ const contentSecurityPolicy = "default-src 'none'; img-src 'self' data:; style-s
 
 var templates = sync.OnceValue(func() *template.Template {
 	functions := template.FuncMap{
-		"join":     strings.Join,
-		"kind":     describe.KindName,
-		"markdown": markdown,
-		"webLink":  isWebLink,
-		"ruleRows": ruleRows,
-		"initial":  func(name string) string { return strings.ToUpper(name[:1]) },
+		"join":           strings.Join,
+		"kind":           describe.KindName,
+		"severity":       describe.SeverityName,
+		"unknown":        describe.Unknown,
+		"webhookType":    describe.WebhookType,
+		"webhookFacts":   describe.WebhookFacts,
+		"installerName":  instructions.Name,
+		"installerTitle": instructions.Title,
+		"markdown":       markdown,
+		"webLink":        isWebLink,
+		"ruleRows":       ruleRows,
+		"relativeLink":   relativeLink,
+		"count":          count,
+		"initial":        func(name string) string { return strings.ToUpper(name[:1]) },
 	}
 	return template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*.html"))
 })
@@ -41,6 +48,19 @@ type frame struct {
 	Title, Query string
 	// Root leads from the page to the top, wherever that is mounted.
 	Root string
+	// Filters are the parameters that a search from this page keeps.
+	Filters []parameter
+}
+
+type parameter struct{ Name, Value string }
+
+// frameFor returns the frame of a page at the request's address.
+func frameFor(r *http.Request) frame {
+	depth := strings.Count(r.URL.EscapedPath(), "/") - 1
+	if depth <= 0 {
+		return frame{Root: "./"}
+	}
+	return frame{Root: strings.Repeat("../", depth)}
 }
 
 type pages struct {
@@ -53,6 +73,7 @@ func Mount(routes *http.ServeMux, service catalogv1.CatalogServiceServer) {
 	routes.HandleFunc("GET /{$}", p.serveGrid)
 	routes.HandleFunc("GET /packages/{package}", p.servePackage)
 	routes.Handle("GET /static/{file}", http.FileServerFS(files))
+	routes.HandleFunc("/", p.serveStray)
 }
 
 // render builds the whole page first, so that a failure can still set the status.
@@ -70,14 +91,10 @@ func render[Page any](w http.ResponseWriter, code int, name string, page Page) {
 	_, _ = html.WriteTo(w)
 }
 
-type errorPage struct {
-	frame
-	Message string
-}
-
-func renderError(w http.ResponseWriter, f frame, err error) {
-	s := status.Convert(err)
-	code := runtime.HTTPStatusFromCode(s.Code())
-	f.Title = http.StatusText(code)
-	render(w, code, "error.html", errorPage{frame: f, Message: s.Message()})
+// count words a number of things, as in "2 images".
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }

@@ -21,6 +21,185 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Evidence is what a catalog holds of a bundle's manifests.
+type Evidence int32
+
+const (
+	// The server is older than this field.
+	Evidence_EVIDENCE_UNSPECIFIED Evidence = 0
+	// Nothing. Permissions, webhooks and schemas are unknown, rather than absent.
+	Evidence_EVIDENCE_NONE Evidence = 1
+	// The summary that a build made of them. It has only the top fields of each schema.
+	Evidence_EVIDENCE_SUMMARY Evidence = 2
+	// The manifests themselves.
+	Evidence_EVIDENCE_MANIFESTS Evidence = 3
+	// The roles that a chart renders with its default values. Its webhooks, pods and schemas are unknown.
+	Evidence_EVIDENCE_CHART Evidence = 4
+)
+
+// Enum value maps for Evidence.
+var (
+	Evidence_name = map[int32]string{
+		0: "EVIDENCE_UNSPECIFIED",
+		1: "EVIDENCE_NONE",
+		2: "EVIDENCE_SUMMARY",
+		3: "EVIDENCE_MANIFESTS",
+		4: "EVIDENCE_CHART",
+	}
+	Evidence_value = map[string]int32{
+		"EVIDENCE_UNSPECIFIED": 0,
+		"EVIDENCE_NONE":        1,
+		"EVIDENCE_SUMMARY":     2,
+		"EVIDENCE_MANIFESTS":   3,
+		"EVIDENCE_CHART":       4,
+	}
+)
+
+func (x Evidence) Enum() *Evidence {
+	p := new(Evidence)
+	*p = x
+	return p
+}
+
+func (x Evidence) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Evidence) Descriptor() protoreflect.EnumDescriptor {
+	return file_chandler_catalog_v1_bundle_proto_enumTypes[0].Descriptor()
+}
+
+func (Evidence) Type() protoreflect.EnumType {
+	return &file_chandler_catalog_v1_bundle_proto_enumTypes[0]
+}
+
+func (x Evidence) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Evidence.Descriptor instead.
+func (Evidence) EnumDescriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{0}
+}
+
+// A Severity says how much some access could do. A higher number is worse.
+type Severity int32
+
+const (
+	// Nothing stands out.
+	Severity_SEVERITY_UNSPECIFIED Severity = 0
+	// It can disturb what others run.
+	Severity_SEVERITY_MEDIUM Severity = 1
+	// It reaches others' credentials, or the nodes.
+	Severity_SEVERITY_HIGH Severity = 2
+	// It amounts to control of the cluster.
+	Severity_SEVERITY_CRITICAL Severity = 3
+)
+
+// Enum value maps for Severity.
+var (
+	Severity_name = map[int32]string{
+		0: "SEVERITY_UNSPECIFIED",
+		1: "SEVERITY_MEDIUM",
+		2: "SEVERITY_HIGH",
+		3: "SEVERITY_CRITICAL",
+	}
+	Severity_value = map[string]int32{
+		"SEVERITY_UNSPECIFIED": 0,
+		"SEVERITY_MEDIUM":      1,
+		"SEVERITY_HIGH":        2,
+		"SEVERITY_CRITICAL":    3,
+	}
+)
+
+func (x Severity) Enum() *Severity {
+	p := new(Severity)
+	*p = x
+	return p
+}
+
+func (x Severity) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Severity) Descriptor() protoreflect.EnumDescriptor {
+	return file_chandler_catalog_v1_bundle_proto_enumTypes[1].Descriptor()
+}
+
+func (Severity) Type() protoreflect.EnumType {
+	return &file_chandler_catalog_v1_bundle_proto_enumTypes[1]
+}
+
+func (x Severity) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Severity.Descriptor instead.
+func (Severity) EnumDescriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{1}
+}
+
+// An Installer is a way to install a package.
+type Installer int32
+
+const (
+	// Never sent.
+	Installer_INSTALLER_UNSPECIFIED Installer = 0
+	// A Subscription, for Chandler's controller.
+	Installer_INSTALLER_CHANDLER Installer = 1
+	// A Subscription, for stock OLM v0.
+	Installer_INSTALLER_OLM Installer = 2
+	// A ClusterExtension, for OLM v1.
+	Installer_INSTALLER_CLUSTER_EXTENSION Installer = 3
+	// The command `chandler install`.
+	Installer_INSTALLER_COMMAND Installer = 4
+)
+
+// Enum value maps for Installer.
+var (
+	Installer_name = map[int32]string{
+		0: "INSTALLER_UNSPECIFIED",
+		1: "INSTALLER_CHANDLER",
+		2: "INSTALLER_OLM",
+		3: "INSTALLER_CLUSTER_EXTENSION",
+		4: "INSTALLER_COMMAND",
+	}
+	Installer_value = map[string]int32{
+		"INSTALLER_UNSPECIFIED":       0,
+		"INSTALLER_CHANDLER":          1,
+		"INSTALLER_OLM":               2,
+		"INSTALLER_CLUSTER_EXTENSION": 3,
+		"INSTALLER_COMMAND":           4,
+	}
+)
+
+func (x Installer) Enum() *Installer {
+	p := new(Installer)
+	*p = x
+	return p
+}
+
+func (x Installer) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Installer) Descriptor() protoreflect.EnumDescriptor {
+	return file_chandler_catalog_v1_bundle_proto_enumTypes[2].Descriptor()
+}
+
+func (Installer) Type() protoreflect.EnumType {
+	return &file_chandler_catalog_v1_bundle_proto_enumTypes[2]
+}
+
+func (x Installer) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Installer.Descriptor instead.
+func (Installer) EnumDescriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{2}
+}
+
 // A PackageKind says what a package installs.
 type PackageKind int32
 
@@ -66,11 +245,11 @@ func (x PackageKind) String() string {
 }
 
 func (PackageKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_chandler_catalog_v1_bundle_proto_enumTypes[0].Descriptor()
+	return file_chandler_catalog_v1_bundle_proto_enumTypes[3].Descriptor()
 }
 
 func (PackageKind) Type() protoreflect.EnumType {
-	return &file_chandler_catalog_v1_bundle_proto_enumTypes[0]
+	return &file_chandler_catalog_v1_bundle_proto_enumTypes[3]
 }
 
 func (x PackageKind) Number() protoreflect.EnumNumber {
@@ -79,7 +258,7 @@ func (x PackageKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PackageKind.Descriptor instead.
 func (PackageKind) EnumDescriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{0}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{3}
 }
 
 // A Bundle is one installable version of a package. Its text is the author's,
@@ -128,10 +307,9 @@ type Bundle struct {
 	Requirements []*Requirement `protobuf:"bytes,20,rep,name=requirements,proto3" json:"requirements,omitempty"`
 	// The images that it runs or refers to, sorted, without the bundle's own.
 	RelatedImages []string `protobuf:"bytes,21,rep,name=related_images,json=relatedImages,proto3" json:"related_images,omitempty"`
-	// The inline manifests. If there are none, then permissions, webhooks and the
-	// details of runtime classes and schedulers are unknown, rather than absent.
+	// The inline manifests.
 	Manifests []*ManifestInfo `protobuf:"bytes,22,rep,name=manifests,proto3" json:"manifests,omitempty"`
-	// The access that installing it grants.
+	// The access that installing it grants, the worst first.
 	Permissions []*Permission `protobuf:"bytes,23,rep,name=permissions,proto3" json:"permissions,omitempty"`
 	// The webhooks that it registers.
 	Webhooks []*Webhook `protobuf:"bytes,24,rep,name=webhooks,proto3" json:"webhooks,omitempty"`
@@ -142,7 +320,23 @@ type Bundle struct {
 	// Every property but olm.bundle.object and olm.csv.metadata, in the author's order.
 	Properties []*Property `protobuf:"bytes,27,rep,name=properties,proto3" json:"properties,omitempty"`
 	// Set if it is a Helm chart. Its permissions and images are then those of its default values.
-	Chart         *Chart `protobuf:"bytes,28,opt,name=chart,proto3" json:"chart,omitempty"`
+	Chart *Chart `protobuf:"bytes,28,opt,name=chart,proto3" json:"chart,omitempty"`
+	// What the permissions, risks, webhooks and schemas were read from.
+	Evidence Evidence `protobuf:"varint,29,opt,name=evidence,proto3,enum=chandler.catalog.v1.Evidence" json:"evidence,omitempty"`
+	// What deserves a look before installing it, the worst first.
+	Risks []*Risk `protobuf:"bytes,30,rep,name=risks,proto3" json:"risks,omitempty"`
+	// Every image that installing it needs, its own too, sorted and in full, as `chandler images` lists them.
+	Images []string `protobuf:"bytes,31,rep,name=images,proto3" json:"images,omitempty"`
+	// The author's example resources.
+	Examples []*Example `protobuf:"bytes,32,rep,name=examples,proto3" json:"examples,omitempty"`
+	// The packages that need something of this package, in any version of either, sorted.
+	Dependents []*Relative `protobuf:"bytes,33,rep,name=dependents,proto3" json:"dependents,omitempty"`
+	// How to install it with each installer. Only GetBundle sets it.
+	Instructions []*Instructions `protobuf:"bytes,34,rep,name=instructions,proto3" json:"instructions,omitempty"`
+	// The fields that GetBundle was asked to explain.
+	Schema *Schema `protobuf:"bytes,35,opt,name=schema,proto3" json:"schema,omitempty"`
+	// The channel that the instructions follow.
+	Channel       string `protobuf:"bytes,36,opt,name=channel,proto3" json:"channel,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -373,6 +567,536 @@ func (x *Bundle) GetChart() *Chart {
 	return nil
 }
 
+func (x *Bundle) GetEvidence() Evidence {
+	if x != nil {
+		return x.Evidence
+	}
+	return Evidence_EVIDENCE_UNSPECIFIED
+}
+
+func (x *Bundle) GetRisks() []*Risk {
+	if x != nil {
+		return x.Risks
+	}
+	return nil
+}
+
+func (x *Bundle) GetImages() []string {
+	if x != nil {
+		return x.Images
+	}
+	return nil
+}
+
+func (x *Bundle) GetExamples() []*Example {
+	if x != nil {
+		return x.Examples
+	}
+	return nil
+}
+
+func (x *Bundle) GetDependents() []*Relative {
+	if x != nil {
+		return x.Dependents
+	}
+	return nil
+}
+
+func (x *Bundle) GetInstructions() []*Instructions {
+	if x != nil {
+		return x.Instructions
+	}
+	return nil
+}
+
+func (x *Bundle) GetSchema() *Schema {
+	if x != nil {
+		return x.Schema
+	}
+	return nil
+}
+
+func (x *Bundle) GetChannel() string {
+	if x != nil {
+		return x.Channel
+	}
+	return ""
+}
+
+// A Risk is one thing that a bundle could do once it is installed.
+type Risk struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How bad that could be.
+	Severity Severity `protobuf:"varint,1,opt,name=severity,proto3,enum=chandler.catalog.v1.Severity" json:"severity,omitempty"`
+	// What it could do, and where, as in "reads Secrets, across the cluster".
+	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Risk) Reset() {
+	*x = Risk{}
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Risk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Risk) ProtoMessage() {}
+
+func (x *Risk) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Risk.ProtoReflect.Descriptor instead.
+func (*Risk) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Risk) GetSeverity() Severity {
+	if x != nil {
+		return x.Severity
+	}
+	return Severity_SEVERITY_UNSPECIFIED
+}
+
+func (x *Risk) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// An Example is a resource that the author offers as a start.
+type Example struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its group, version and kind.
+	Api *Api `protobuf:"bytes,1,opt,name=api,proto3" json:"api,omitempty"`
+	// Its name. It may be empty.
+	Name string `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	// The whole resource.
+	Yaml          string `protobuf:"bytes,3,opt,name=yaml,proto3" json:"yaml,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Example) Reset() {
+	*x = Example{}
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Example) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Example) ProtoMessage() {}
+
+func (x *Example) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Example.ProtoReflect.Descriptor instead.
+func (*Example) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Example) GetApi() *Api {
+	if x != nil {
+		return x.Api
+	}
+	return nil
+}
+
+func (x *Example) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Example) GetYaml() string {
+	if x != nil {
+		return x.Yaml
+	}
+	return ""
+}
+
+// A Relative is a package at the other end of a dependency.
+type Relative struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The package's name.
+	Package string `protobuf:"bytes,1,opt,name=package,proto3" json:"package,omitempty"`
+	// The head of its default channel if that takes part, and else the highest bundle that does.
+	Bundle string `protobuf:"bytes,2,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	// That bundle's version.
+	Version string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	// Set if that bundle is the head of the default channel.
+	DefaultHead bool `protobuf:"varint,4,opt,name=default_head,json=defaultHead,proto3" json:"default_head,omitempty"`
+	// For a dependent, what that bundle needs, as in "queue >=3.0.0".
+	Needs         []string `protobuf:"bytes,5,rep,name=needs,proto3" json:"needs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Relative) Reset() {
+	*x = Relative{}
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Relative) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Relative) ProtoMessage() {}
+
+func (x *Relative) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Relative.ProtoReflect.Descriptor instead.
+func (*Relative) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Relative) GetPackage() string {
+	if x != nil {
+		return x.Package
+	}
+	return ""
+}
+
+func (x *Relative) GetBundle() string {
+	if x != nil {
+		return x.Bundle
+	}
+	return ""
+}
+
+func (x *Relative) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Relative) GetDefaultHead() bool {
+	if x != nil {
+		return x.DefaultHead
+	}
+	return false
+}
+
+func (x *Relative) GetNeeds() []string {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+// Instructions install one bundle with one installer.
+type Instructions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Who they are for.
+	Installer Installer `protobuf:"varint,1,opt,name=installer,proto3,enum=chandler.catalog.v1.Installer" json:"installer,omitempty"`
+	// The YAML to apply, or the command to run. Empty if this installer cannot install the bundle.
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// What to know first or, without a text, why there is none.
+	Notes []string `protobuf:"bytes,3,rep,name=notes,proto3" json:"notes,omitempty"`
+	// Set if the install stays at this version.
+	Pinned bool `protobuf:"varint,4,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// Why this catalog alone does not give the bundle, as when nothing in it meets a dependency. Usually empty.
+	Unresolved    string `protobuf:"bytes,5,opt,name=unresolved,proto3" json:"unresolved,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Instructions) Reset() {
+	*x = Instructions{}
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Instructions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Instructions) ProtoMessage() {}
+
+func (x *Instructions) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Instructions.ProtoReflect.Descriptor instead.
+func (*Instructions) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Instructions) GetInstaller() Installer {
+	if x != nil {
+		return x.Installer
+	}
+	return Installer_INSTALLER_UNSPECIFIED
+}
+
+func (x *Instructions) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Instructions) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *Instructions) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
+}
+
+func (x *Instructions) GetUnresolved() string {
+	if x != nil {
+		return x.Unresolved
+	}
+	return ""
+}
+
+// A Schema lists the fields of a kind, or of one of its fields.
+type Schema struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The kind, in the version that is described: the one in which it is stored.
+	Api *Api `protobuf:"bytes,1,opt,name=api,proto3" json:"api,omitempty"`
+	// The name of its CRD. Empty if the catalog holds none, and then so is all that follows.
+	Crd string `protobuf:"bytes,2,opt,name=crd,proto3" json:"crd,omitempty"`
+	// Set if its objects belong to a namespace.
+	Namespaced bool `protobuf:"varint,3,opt,name=namespaced,proto3" json:"namespaced,omitempty"`
+	// What the schema says of the kind, or of the field that was asked for.
+	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
+	// The fields there, sorted. For a whole kind, those of spec follow spec itself.
+	Fields []*Field `protobuf:"bytes,5,rep,name=fields,proto3" json:"fields,omitempty"`
+	// For a whole kind, a resource in YAML with a placeholder for each required field.
+	Skeleton      string `protobuf:"bytes,6,opt,name=skeleton,proto3" json:"skeleton,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Schema) Reset() {
+	*x = Schema{}
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Schema) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Schema) ProtoMessage() {}
+
+func (x *Schema) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Schema.ProtoReflect.Descriptor instead.
+func (*Schema) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Schema) GetApi() *Api {
+	if x != nil {
+		return x.Api
+	}
+	return nil
+}
+
+func (x *Schema) GetCrd() string {
+	if x != nil {
+		return x.Crd
+	}
+	return ""
+}
+
+func (x *Schema) GetNamespaced() bool {
+	if x != nil {
+		return x.Namespaced
+	}
+	return false
+}
+
+func (x *Schema) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Schema) GetFields() []*Field {
+	if x != nil {
+		return x.Fields
+	}
+	return nil
+}
+
+func (x *Schema) GetSkeleton() string {
+	if x != nil {
+		return x.Skeleton
+	}
+	return ""
+}
+
+// A Field is one property in a CRD's schema.
+type Field struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The names that lead to it, as in ["spec", "replicas"].
+	Path []string `protobuf:"bytes,1,rep,name=path,proto3" json:"path,omitempty"`
+	// Its type, as in "integer", "[]object" or "map[string]string".
+	Type string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	// Set if its parent must have it.
+	Required bool `protobuf:"varint,3,opt,name=required,proto3" json:"required,omitempty"`
+	// What it is for, in plain text. A summary keeps only the start.
+	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
+	// Its default, in JSON. Empty if it has none.
+	DefaultValue string `protobuf:"bytes,5,opt,name=default_value,json=defaultValue,proto3" json:"default_value,omitempty"`
+	// The values that it may have, in JSON. Empty means any.
+	Choices []string `protobuf:"bytes,6,rep,name=choices,proto3" json:"choices,omitempty"`
+	// Set if the catalog knows fields inside it.
+	HasFields     bool `protobuf:"varint,7,opt,name=has_fields,json=hasFields,proto3" json:"has_fields,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Field) Reset() {
+	*x = Field{}
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Field) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Field) ProtoMessage() {}
+
+func (x *Field) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Field.ProtoReflect.Descriptor instead.
+func (*Field) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Field) GetPath() []string {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Field) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *Field) GetRequired() bool {
+	if x != nil {
+		return x.Required
+	}
+	return false
+}
+
+func (x *Field) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+func (x *Field) GetDefaultValue() string {
+	if x != nil {
+		return x.DefaultValue
+	}
+	return ""
+}
+
+func (x *Field) GetChoices() []string {
+	if x != nil {
+		return x.Choices
+	}
+	return nil
+}
+
+func (x *Field) GetHasFields() bool {
+	if x != nil {
+		return x.HasFields
+	}
+	return false
+}
+
 // A Chart is what only a Helm chart has.
 type Chart struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -398,7 +1122,7 @@ type Chart struct {
 
 func (x *Chart) Reset() {
 	*x = Chart{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[1]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +1134,7 @@ func (x *Chart) String() string {
 func (*Chart) ProtoMessage() {}
 
 func (x *Chart) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[1]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +1147,7 @@ func (x *Chart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chart.ProtoReflect.Descriptor instead.
 func (*Chart) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{1}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Chart) GetAppVersion() string {
@@ -495,7 +1219,7 @@ type Property struct {
 
 func (x *Property) Reset() {
 	*x = Property{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[2]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +1231,7 @@ func (x *Property) String() string {
 func (*Property) ProtoMessage() {}
 
 func (x *Property) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[2]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +1244,7 @@ func (x *Property) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Property.ProtoReflect.Descriptor instead.
 func (*Property) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{2}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Property) GetType() string {
@@ -550,7 +1274,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[3]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +1286,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[3]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +1299,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{3}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Link) GetTitle() string {
@@ -605,7 +1329,7 @@ type Maintainer struct {
 
 func (x *Maintainer) Reset() {
 	*x = Maintainer{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[4]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +1341,7 @@ func (x *Maintainer) String() string {
 func (*Maintainer) ProtoMessage() {}
 
 func (x *Maintainer) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[4]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +1354,7 @@ func (x *Maintainer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Maintainer.ProtoReflect.Descriptor instead.
 func (*Maintainer) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{4}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Maintainer) GetName() string {
@@ -656,7 +1380,7 @@ type Needs struct {
 	InstallModes []string `protobuf:"bytes,2,rep,name=install_modes,json=installModes,proto3" json:"install_modes,omitempty"`
 	// The architectures that it declares, such as "arm64", sorted.
 	Architectures []string `protobuf:"bytes,3,rep,name=architectures,proto3" json:"architectures,omitempty"`
-	// The apiVersions that its inline CRDs are written in, sorted.
+	// The apiVersions that its CRDs are written in, sorted, where those are known.
 	CrdApiVersions []string `protobuf:"bytes,4,rep,name=crd_api_versions,json=crdApiVersions,proto3" json:"crd_api_versions,omitempty"`
 	// The APIs that the cluster must serve, and that no package is installed for.
 	NativeApis    []*Api `protobuf:"bytes,5,rep,name=native_apis,json=nativeApis,proto3" json:"native_apis,omitempty"`
@@ -666,7 +1390,7 @@ type Needs struct {
 
 func (x *Needs) Reset() {
 	*x = Needs{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[5]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +1402,7 @@ func (x *Needs) String() string {
 func (*Needs) ProtoMessage() {}
 
 func (x *Needs) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[5]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +1415,7 @@ func (x *Needs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Needs.ProtoReflect.Descriptor instead.
 func (*Needs) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{5}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Needs) GetMinKubeVersion() string {
@@ -744,7 +1468,7 @@ type Api struct {
 
 func (x *Api) Reset() {
 	*x = Api{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[6]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +1480,7 @@ func (x *Api) String() string {
 func (*Api) ProtoMessage() {}
 
 func (x *Api) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[6]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +1493,7 @@ func (x *Api) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Api.ProtoReflect.Descriptor instead.
 func (*Api) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{6}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Api) GetGroup() string {
@@ -805,14 +1529,18 @@ type ProvidedApi struct {
 	// The author's name for it.
 	DisplayName string `protobuf:"bytes,4,opt,name=display_name,json=displayName,proto3" json:"display_name,omitempty"`
 	// What it is for, in plain text.
-	Description   string `protobuf:"bytes,5,opt,name=description,proto3" json:"description,omitempty"`
+	Description string `protobuf:"bytes,5,opt,name=description,proto3" json:"description,omitempty"`
+	// The resource's name, as in "kafkatopics", if the catalog tells it.
+	Plural string `protobuf:"bytes,6,opt,name=plural,proto3" json:"plural,omitempty"`
+	// Set if the operator serves it itself, through an APIService, so that it has no CRD.
+	Aggregated    bool `protobuf:"varint,7,opt,name=aggregated,proto3" json:"aggregated,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ProvidedApi) Reset() {
 	*x = ProvidedApi{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[7]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +1552,7 @@ func (x *ProvidedApi) String() string {
 func (*ProvidedApi) ProtoMessage() {}
 
 func (x *ProvidedApi) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[7]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +1565,7 @@ func (x *ProvidedApi) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProvidedApi.ProtoReflect.Descriptor instead.
 func (*ProvidedApi) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{7}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ProvidedApi) GetGroup() string {
@@ -875,8 +1603,22 @@ func (x *ProvidedApi) GetDescription() string {
 	return ""
 }
 
+func (x *ProvidedApi) GetPlural() string {
+	if x != nil {
+		return x.Plural
+	}
+	return ""
+}
+
+func (x *ProvidedApi) GetAggregated() bool {
+	if x != nil {
+		return x.Aggregated
+	}
+	return false
+}
+
 // A Requirement is a condition that another bundle, or the cluster, must meet.
-// A compound or CEL constraint sets only text and message.
+// A compound or CEL constraint sets only text, message and providers.
 type Requirement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The condition in words, as in "queue >=3.0.0".
@@ -892,14 +1634,16 @@ type Requirement struct {
 	// The scheduler that is needed, if it is one.
 	Scheduler string `protobuf:"bytes,6,opt,name=scheduler,proto3" json:"scheduler,omitempty"`
 	// What the author wants said when it is not met.
-	Message       string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,7,opt,name=message,proto3" json:"message,omitempty"`
+	// The packages of this catalog that meet it, with those whose default head does first.
+	Providers     []*Relative `protobuf:"bytes,8,rep,name=providers,proto3" json:"providers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Requirement) Reset() {
 	*x = Requirement{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[8]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -911,7 +1655,7 @@ func (x *Requirement) String() string {
 func (*Requirement) ProtoMessage() {}
 
 func (x *Requirement) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[8]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -924,7 +1668,7 @@ func (x *Requirement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Requirement.ProtoReflect.Descriptor instead.
 func (*Requirement) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{8}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Requirement) GetText() string {
@@ -976,6 +1720,13 @@ func (x *Requirement) GetMessage() string {
 	return ""
 }
 
+func (x *Requirement) GetProviders() []*Relative {
+	if x != nil {
+		return x.Providers
+	}
+	return nil
+}
+
 // A ManifestInfo identifies one Kubernetes object of a bundle.
 type ManifestInfo struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -995,7 +1746,7 @@ type ManifestInfo struct {
 
 func (x *ManifestInfo) Reset() {
 	*x = ManifestInfo{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[9]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1758,7 @@ func (x *ManifestInfo) String() string {
 func (*ManifestInfo) ProtoMessage() {}
 
 func (x *ManifestInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[9]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1771,7 @@ func (x *ManifestInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ManifestInfo.ProtoReflect.Descriptor instead.
 func (*ManifestInfo) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{9}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ManifestInfo) GetApiVersion() string {
@@ -1061,8 +1812,8 @@ func (x *ManifestInfo) GetSha256() string {
 // A Permission is one role that a bundle creates or binds.
 type Permission struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The service account that gets the access. Empty for a role that the bundle
-	// ships and binds to none.
+	// The name of the service account, user or group that gets the access. Empty
+	// for a role that the bundle ships and binds to none.
 	ServiceAccount string `protobuf:"bytes,1,opt,name=service_account,json=serviceAccount,proto3" json:"service_account,omitempty"`
 	// The name of the Role or ClusterRole. Empty for the permissions of a
 	// ClusterServiceVersion.
@@ -1070,15 +1821,23 @@ type Permission struct {
 	// Set if the access holds in every namespace. Other access holds in the
 	// namespaces that the operator watches, which may also be all of them.
 	ClusterWide bool `protobuf:"varint,3,opt,name=cluster_wide,json=clusterWide,proto3" json:"cluster_wide,omitempty"`
-	// What is allowed. Empty for a role that the bundle binds but does not define.
-	Rules         []*Rule `protobuf:"bytes,4,rep,name=rules,proto3" json:"rules,omitempty"`
+	// What is allowed, the worst first. Empty for a role that the bundle binds but does not define.
+	Rules []*Rule `protobuf:"bytes,4,rep,name=rules,proto3" json:"rules,omitempty"`
+	// Who gets the access, as in "the account ledger" or "whoever has the role edit". Empty if nobody does.
+	Holder string `protobuf:"bytes,5,opt,name=holder,proto3" json:"holder,omitempty"`
+	// What the rules do not show: what a role of the cluster's own allows, or how roles are aggregated.
+	Explanation string `protobuf:"bytes,6,opt,name=explanation,proto3" json:"explanation,omitempty"`
+	// That of its worst rule, or of the role.
+	Severity Severity `protobuf:"varint,7,opt,name=severity,proto3,enum=chandler.catalog.v1.Severity" json:"severity,omitempty"`
+	// Where the access holds, in words, as in "across the cluster".
+	Scope         string `protobuf:"bytes,8,opt,name=scope,proto3" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Permission) Reset() {
 	*x = Permission{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[10]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1849,7 @@ func (x *Permission) String() string {
 func (*Permission) ProtoMessage() {}
 
 func (x *Permission) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[10]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1862,7 @@ func (x *Permission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Permission.ProtoReflect.Descriptor instead.
 func (*Permission) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{10}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Permission) GetServiceAccount() string {
@@ -1134,6 +1893,34 @@ func (x *Permission) GetRules() []*Rule {
 	return nil
 }
 
+func (x *Permission) GetHolder() string {
+	if x != nil {
+		return x.Holder
+	}
+	return ""
+}
+
+func (x *Permission) GetExplanation() string {
+	if x != nil {
+		return x.Explanation
+	}
+	return ""
+}
+
+func (x *Permission) GetSeverity() Severity {
+	if x != nil {
+		return x.Severity
+	}
+	return Severity_SEVERITY_UNSPECIFIED
+}
+
+func (x *Permission) GetScope() string {
+	if x != nil {
+		return x.Scope
+	}
+	return ""
+}
+
 // A Rule is a PolicyRule of Kubernetes RBAC. "*" stands for everything.
 type Rule struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1148,14 +1935,16 @@ type Rule struct {
 	// Paths of the API server that are not resources.
 	NonResourceUrls []string `protobuf:"bytes,5,rep,name=non_resource_urls,json=nonResourceUrls,proto3" json:"non_resource_urls,omitempty"`
 	// Why the rule deserves a look, as in "reads Secrets". Empty for most rules.
-	Caution       string `protobuf:"bytes,6,opt,name=caution,proto3" json:"caution,omitempty"`
+	Caution string `protobuf:"bytes,6,opt,name=caution,proto3" json:"caution,omitempty"`
+	// How much the rule could do, where it holds.
+	Severity      Severity `protobuf:"varint,7,opt,name=severity,proto3,enum=chandler.catalog.v1.Severity" json:"severity,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Rule) Reset() {
 	*x = Rule{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[11]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1956,7 @@ func (x *Rule) String() string {
 func (*Rule) ProtoMessage() {}
 
 func (x *Rule) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[11]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1969,7 @@ func (x *Rule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rule.ProtoReflect.Descriptor instead.
 func (*Rule) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{11}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Rule) GetVerbs() []string {
@@ -1225,6 +2014,13 @@ func (x *Rule) GetCaution() string {
 	return ""
 }
 
+func (x *Rule) GetSeverity() Severity {
+	if x != nil {
+		return x.Severity
+	}
+	return Severity_SEVERITY_UNSPECIFIED
+}
+
 // A Webhook lets an operator check, change or convert objects as they are written.
 type Webhook struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1233,14 +2029,22 @@ type Webhook struct {
 	// "ValidatingAdmissionWebhook", "MutatingAdmissionWebhook" or "ConversionWebhook".
 	Type string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
 	// The resources or CRDs that it is called for.
-	Resources     []string `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Resources []string `protobuf:"bytes,3,rep,name=resources,proto3" json:"resources,omitempty"`
+	// The requests that an admission webhook is called for.
+	Rules []*WebhookRule `protobuf:"bytes,4,rep,name=rules,proto3" json:"rules,omitempty"`
+	// "Fail" if those are refused while it does not answer, or "Ignore". Empty for a conversion webhook.
+	FailurePolicy string `protobuf:"bytes,5,opt,name=failure_policy,json=failurePolicy,proto3" json:"failure_policy,omitempty"`
+	// The labels of the only namespaces that it is called for, as a selector. Usually empty.
+	NamespaceSelector string `protobuf:"bytes,6,opt,name=namespace_selector,json=namespaceSelector,proto3" json:"namespace_selector,omitempty"`
+	// The labels of the only objects that it is called for, as a selector. Usually empty.
+	ObjectSelector string `protobuf:"bytes,7,opt,name=object_selector,json=objectSelector,proto3" json:"object_selector,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Webhook) Reset() {
 	*x = Webhook{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[12]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +2056,7 @@ func (x *Webhook) String() string {
 func (*Webhook) ProtoMessage() {}
 
 func (x *Webhook) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[12]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +2069,7 @@ func (x *Webhook) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Webhook.ProtoReflect.Descriptor instead.
 func (*Webhook) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{12}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Webhook) GetName() string {
@@ -1283,6 +2087,107 @@ func (x *Webhook) GetType() string {
 }
 
 func (x *Webhook) GetResources() []string {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
+func (x *Webhook) GetRules() []*WebhookRule {
+	if x != nil {
+		return x.Rules
+	}
+	return nil
+}
+
+func (x *Webhook) GetFailurePolicy() string {
+	if x != nil {
+		return x.FailurePolicy
+	}
+	return ""
+}
+
+func (x *Webhook) GetNamespaceSelector() string {
+	if x != nil {
+		return x.NamespaceSelector
+	}
+	return ""
+}
+
+func (x *Webhook) GetObjectSelector() string {
+	if x != nil {
+		return x.ObjectSelector
+	}
+	return ""
+}
+
+// A WebhookRule selects requests. "*" stands for everything.
+type WebhookRule struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The operations, such as "CREATE".
+	Operations []string `protobuf:"bytes,1,rep,name=operations,proto3" json:"operations,omitempty"`
+	// The API groups. Empty text is the core group.
+	ApiGroups []string `protobuf:"bytes,2,rep,name=api_groups,json=apiGroups,proto3" json:"api_groups,omitempty"`
+	// The versions.
+	ApiVersions []string `protobuf:"bytes,3,rep,name=api_versions,json=apiVersions,proto3" json:"api_versions,omitempty"`
+	// The resources. "*/*" is all of them, with their subresources.
+	Resources     []string `protobuf:"bytes,4,rep,name=resources,proto3" json:"resources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WebhookRule) Reset() {
+	*x = WebhookRule{}
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WebhookRule) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WebhookRule) ProtoMessage() {}
+
+func (x *WebhookRule) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WebhookRule.ProtoReflect.Descriptor instead.
+func (*WebhookRule) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *WebhookRule) GetOperations() []string {
+	if x != nil {
+		return x.Operations
+	}
+	return nil
+}
+
+func (x *WebhookRule) GetApiGroups() []string {
+	if x != nil {
+		return x.ApiGroups
+	}
+	return nil
+}
+
+func (x *WebhookRule) GetApiVersions() []string {
+	if x != nil {
+		return x.ApiVersions
+	}
+	return nil
+}
+
+func (x *WebhookRule) GetResources() []string {
 	if x != nil {
 		return x.Resources
 	}
@@ -1313,7 +2218,7 @@ type RuntimeClass struct {
 
 func (x *RuntimeClass) Reset() {
 	*x = RuntimeClass{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[13]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1325,7 +2230,7 @@ func (x *RuntimeClass) String() string {
 func (*RuntimeClass) ProtoMessage() {}
 
 func (x *RuntimeClass) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[13]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1338,7 +2243,7 @@ func (x *RuntimeClass) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RuntimeClass.ProtoReflect.Descriptor instead.
 func (*RuntimeClass) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{13}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *RuntimeClass) GetName() string {
@@ -1405,7 +2310,7 @@ type NodeSetting struct {
 
 func (x *NodeSetting) Reset() {
 	*x = NodeSetting{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[14]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1417,7 +2322,7 @@ func (x *NodeSetting) String() string {
 func (*NodeSetting) ProtoMessage() {}
 
 func (x *NodeSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[14]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1430,7 +2335,7 @@ func (x *NodeSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSetting.ProtoReflect.Descriptor instead.
 func (*NodeSetting) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{14}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *NodeSetting) GetContainerRuntime() string {
@@ -1467,7 +2372,7 @@ type Scheduler struct {
 
 func (x *Scheduler) Reset() {
 	*x = Scheduler{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[15]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +2384,7 @@ func (x *Scheduler) String() string {
 func (*Scheduler) ProtoMessage() {}
 
 func (x *Scheduler) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[15]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +2397,7 @@ func (x *Scheduler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduler.ProtoReflect.Descriptor instead.
 func (*Scheduler) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{15}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Scheduler) GetImage() string {
@@ -1526,7 +2431,7 @@ type SchedulerProfile struct {
 
 func (x *SchedulerProfile) Reset() {
 	*x = SchedulerProfile{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[16]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1538,7 +2443,7 @@ func (x *SchedulerProfile) String() string {
 func (*SchedulerProfile) ProtoMessage() {}
 
 func (x *SchedulerProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[16]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1551,7 +2456,7 @@ func (x *SchedulerProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchedulerProfile.ProtoReflect.Descriptor instead.
 func (*SchedulerProfile) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{16}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SchedulerProfile) GetName() string {
@@ -1595,7 +2500,7 @@ type PluginArguments struct {
 
 func (x *PluginArguments) Reset() {
 	*x = PluginArguments{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[17]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1607,7 +2512,7 @@ func (x *PluginArguments) String() string {
 func (*PluginArguments) ProtoMessage() {}
 
 func (x *PluginArguments) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[17]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1620,7 +2525,7 @@ func (x *PluginArguments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PluginArguments.ProtoReflect.Descriptor instead.
 func (*PluginArguments) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{17}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PluginArguments) GetPlugin() string {
@@ -1641,7 +2546,7 @@ var File_chandler_catalog_v1_bundle_proto protoreflect.FileDescriptor
 
 const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\n" +
-	" chandler/catalog/v1/bundle.proto\x12\x13chandler.catalog.v1\"\xed\t\n" +
+	" chandler/catalog/v1/bundle.proto\x12\x13chandler.catalog.v1\"\x80\r\n" +
 	"\x06Bundle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\apackage\x18\x02 \x01(\tR\apackage\x12\x18\n" +
@@ -1675,7 +2580,56 @@ const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\n" +
 	"properties\x18\x1b \x03(\v2\x1d.chandler.catalog.v1.PropertyR\n" +
 	"properties\x120\n" +
-	"\x05chart\x18\x1c \x01(\v2\x1a.chandler.catalog.v1.ChartR\x05chart\"\xa4\x02\n" +
+	"\x05chart\x18\x1c \x01(\v2\x1a.chandler.catalog.v1.ChartR\x05chart\x129\n" +
+	"\bevidence\x18\x1d \x01(\x0e2\x1d.chandler.catalog.v1.EvidenceR\bevidence\x12/\n" +
+	"\x05risks\x18\x1e \x03(\v2\x19.chandler.catalog.v1.RiskR\x05risks\x12\x16\n" +
+	"\x06images\x18\x1f \x03(\tR\x06images\x128\n" +
+	"\bexamples\x18  \x03(\v2\x1c.chandler.catalog.v1.ExampleR\bexamples\x12=\n" +
+	"\n" +
+	"dependents\x18! \x03(\v2\x1d.chandler.catalog.v1.RelativeR\n" +
+	"dependents\x12E\n" +
+	"\finstructions\x18\" \x03(\v2!.chandler.catalog.v1.InstructionsR\finstructions\x123\n" +
+	"\x06schema\x18# \x01(\v2\x1b.chandler.catalog.v1.SchemaR\x06schema\x12\x18\n" +
+	"\achannel\x18$ \x01(\tR\achannel\"U\n" +
+	"\x04Risk\x129\n" +
+	"\bseverity\x18\x01 \x01(\x0e2\x1d.chandler.catalog.v1.SeverityR\bseverity\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"]\n" +
+	"\aExample\x12*\n" +
+	"\x03api\x18\x01 \x01(\v2\x18.chandler.catalog.v1.ApiR\x03api\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04yaml\x18\x03 \x01(\tR\x04yaml\"\x8f\x01\n" +
+	"\bRelative\x12\x18\n" +
+	"\apackage\x18\x01 \x01(\tR\apackage\x12\x16\n" +
+	"\x06bundle\x18\x02 \x01(\tR\x06bundle\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion\x12!\n" +
+	"\fdefault_head\x18\x04 \x01(\bR\vdefaultHead\x12\x14\n" +
+	"\x05needs\x18\x05 \x03(\tR\x05needs\"\xae\x01\n" +
+	"\fInstructions\x12<\n" +
+	"\tinstaller\x18\x01 \x01(\x0e2\x1e.chandler.catalog.v1.InstallerR\tinstaller\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x14\n" +
+	"\x05notes\x18\x03 \x03(\tR\x05notes\x12\x16\n" +
+	"\x06pinned\x18\x04 \x01(\bR\x06pinned\x12\x1e\n" +
+	"\n" +
+	"unresolved\x18\x05 \x01(\tR\n" +
+	"unresolved\"\xd8\x01\n" +
+	"\x06Schema\x12*\n" +
+	"\x03api\x18\x01 \x01(\v2\x18.chandler.catalog.v1.ApiR\x03api\x12\x10\n" +
+	"\x03crd\x18\x02 \x01(\tR\x03crd\x12\x1e\n" +
+	"\n" +
+	"namespaced\x18\x03 \x01(\bR\n" +
+	"namespaced\x12 \n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\x122\n" +
+	"\x06fields\x18\x05 \x03(\v2\x1a.chandler.catalog.v1.FieldR\x06fields\x12\x1a\n" +
+	"\bskeleton\x18\x06 \x01(\tR\bskeleton\"\xcb\x01\n" +
+	"\x05Field\x12\x12\n" +
+	"\x04path\x18\x01 \x03(\tR\x04path\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1a\n" +
+	"\brequired\x18\x03 \x01(\bR\brequired\x12 \n" +
+	"\vdescription\x18\x04 \x01(\tR\vdescription\x12#\n" +
+	"\rdefault_value\x18\x05 \x01(\tR\fdefaultValue\x12\x18\n" +
+	"\achoices\x18\x06 \x03(\tR\achoices\x12\x1d\n" +
+	"\n" +
+	"has_fields\x18\a \x01(\bR\thasFields\"\xa4\x02\n" +
 	"\x05Chart\x12\x1f\n" +
 	"\vapp_version\x18\x01 \x01(\tR\n" +
 	"appVersion\x12!\n" +
@@ -1706,13 +2660,17 @@ const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\x03Api\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x12\n" +
-	"\x04kind\x18\x03 \x01(\tR\x04kind\"\x98\x01\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\"\xd0\x01\n" +
 	"\vProvidedApi\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +
 	"\bversions\x18\x03 \x03(\tR\bversions\x12!\n" +
 	"\fdisplay_name\x18\x04 \x01(\tR\vdisplayName\x12 \n" +
-	"\vdescription\x18\x05 \x01(\tR\vdescription\"\xe9\x01\n" +
+	"\vdescription\x18\x05 \x01(\tR\vdescription\x12\x16\n" +
+	"\x06plural\x18\x06 \x01(\tR\x06plural\x12\x1e\n" +
+	"\n" +
+	"aggregated\x18\a \x01(\bR\n" +
+	"aggregated\"\xa6\x02\n" +
 	"\vRequirement\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x18\n" +
 	"\apackage\x18\x02 \x01(\tR\apackage\x12#\n" +
@@ -1720,7 +2678,8 @@ const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\x03api\x18\x04 \x01(\v2\x18.chandler.catalog.v1.ApiR\x03api\x12#\n" +
 	"\rruntime_class\x18\x05 \x01(\tR\fruntimeClass\x12\x1c\n" +
 	"\tscheduler\x18\x06 \x01(\tR\tscheduler\x12\x18\n" +
-	"\amessage\x18\a \x01(\tR\amessage\"\x8e\x01\n" +
+	"\amessage\x18\a \x01(\tR\amessage\x12;\n" +
+	"\tproviders\x18\b \x03(\v2\x1d.chandler.catalog.v1.RelativeR\tproviders\"\x8e\x01\n" +
 	"\fManifestInfo\x12\x1f\n" +
 	"\vapi_version\x18\x01 \x01(\tR\n" +
 	"apiVersion\x12\x12\n" +
@@ -1728,13 +2687,17 @@ const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
 	"size_bytes\x18\x04 \x01(\x03R\tsizeBytes\x12\x16\n" +
-	"\x06sha256\x18\x05 \x01(\tR\x06sha256\"\x9d\x01\n" +
+	"\x06sha256\x18\x05 \x01(\tR\x06sha256\"\xa8\x02\n" +
 	"\n" +
 	"Permission\x12'\n" +
 	"\x0fservice_account\x18\x01 \x01(\tR\x0eserviceAccount\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12!\n" +
 	"\fcluster_wide\x18\x03 \x01(\bR\vclusterWide\x12/\n" +
-	"\x05rules\x18\x04 \x03(\v2\x19.chandler.catalog.v1.RuleR\x05rules\"\xc6\x01\n" +
+	"\x05rules\x18\x04 \x03(\v2\x19.chandler.catalog.v1.RuleR\x05rules\x12\x16\n" +
+	"\x06holder\x18\x05 \x01(\tR\x06holder\x12 \n" +
+	"\vexplanation\x18\x06 \x01(\tR\vexplanation\x129\n" +
+	"\bseverity\x18\a \x01(\x0e2\x1d.chandler.catalog.v1.SeverityR\bseverity\x12\x14\n" +
+	"\x05scope\x18\b \x01(\tR\x05scope\"\x81\x02\n" +
 	"\x04Rule\x12\x14\n" +
 	"\x05verbs\x18\x01 \x03(\tR\x05verbs\x12\x1d\n" +
 	"\n" +
@@ -1742,11 +2705,24 @@ const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\tresources\x18\x03 \x03(\tR\tresources\x12%\n" +
 	"\x0eresource_names\x18\x04 \x03(\tR\rresourceNames\x12*\n" +
 	"\x11non_resource_urls\x18\x05 \x03(\tR\x0fnonResourceUrls\x12\x18\n" +
-	"\acaution\x18\x06 \x01(\tR\acaution\"O\n" +
+	"\acaution\x18\x06 \x01(\tR\acaution\x129\n" +
+	"\bseverity\x18\a \x01(\x0e2\x1d.chandler.catalog.v1.SeverityR\bseverity\"\x86\x02\n" +
 	"\aWebhook\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1c\n" +
-	"\tresources\x18\x03 \x03(\tR\tresources\"\xe4\x03\n" +
+	"\tresources\x18\x03 \x03(\tR\tresources\x126\n" +
+	"\x05rules\x18\x04 \x03(\v2 .chandler.catalog.v1.WebhookRuleR\x05rules\x12%\n" +
+	"\x0efailure_policy\x18\x05 \x01(\tR\rfailurePolicy\x12-\n" +
+	"\x12namespace_selector\x18\x06 \x01(\tR\x11namespaceSelector\x12'\n" +
+	"\x0fobject_selector\x18\a \x01(\tR\x0eobjectSelector\"\x8d\x01\n" +
+	"\vWebhookRule\x12\x1e\n" +
+	"\n" +
+	"operations\x18\x01 \x03(\tR\n" +
+	"operations\x12\x1d\n" +
+	"\n" +
+	"api_groups\x18\x02 \x03(\tR\tapiGroups\x12!\n" +
+	"\fapi_versions\x18\x03 \x03(\tR\vapiVersions\x12\x1c\n" +
+	"\tresources\x18\x04 \x03(\tR\tresources\"\xe4\x03\n" +
 	"\fRuntimeClass\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\ahandler\x18\x02 \x01(\tR\ahandler\x12X\n" +
@@ -1775,7 +2751,24 @@ const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\x10plugin_arguments\x18\x04 \x03(\v2$.chandler.catalog.v1.PluginArgumentsR\x0fpluginArguments\"=\n" +
 	"\x0fPluginArguments\x12\x16\n" +
 	"\x06plugin\x18\x01 \x01(\tR\x06plugin\x12\x12\n" +
-	"\x04yaml\x18\x02 \x01(\tR\x04yaml*\x9a\x01\n" +
+	"\x04yaml\x18\x02 \x01(\tR\x04yaml*y\n" +
+	"\bEvidence\x12\x18\n" +
+	"\x14EVIDENCE_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rEVIDENCE_NONE\x10\x01\x12\x14\n" +
+	"\x10EVIDENCE_SUMMARY\x10\x02\x12\x16\n" +
+	"\x12EVIDENCE_MANIFESTS\x10\x03\x12\x12\n" +
+	"\x0eEVIDENCE_CHART\x10\x04*c\n" +
+	"\bSeverity\x12\x18\n" +
+	"\x14SEVERITY_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fSEVERITY_MEDIUM\x10\x01\x12\x11\n" +
+	"\rSEVERITY_HIGH\x10\x02\x12\x15\n" +
+	"\x11SEVERITY_CRITICAL\x10\x03*\x89\x01\n" +
+	"\tInstaller\x12\x19\n" +
+	"\x15INSTALLER_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12INSTALLER_CHANDLER\x10\x01\x12\x11\n" +
+	"\rINSTALLER_OLM\x10\x02\x12\x1f\n" +
+	"\x1bINSTALLER_CLUSTER_EXTENSION\x10\x03\x12\x15\n" +
+	"\x11INSTALLER_COMMAND\x10\x04*\x9a\x01\n" +
 	"\vPackageKind\x12\x1c\n" +
 	"\x18PACKAGE_KIND_UNSPECIFIED\x10\x00\x12\x19\n" +
 	"\x15PACKAGE_KIND_OPERATOR\x10\x01\x12\x1e\n" +
@@ -1795,58 +2788,83 @@ func file_chandler_catalog_v1_bundle_proto_rawDescGZIP() []byte {
 	return file_chandler_catalog_v1_bundle_proto_rawDescData
 }
 
-var file_chandler_catalog_v1_bundle_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_chandler_catalog_v1_bundle_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_chandler_catalog_v1_bundle_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_chandler_catalog_v1_bundle_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_chandler_catalog_v1_bundle_proto_goTypes = []any{
-	(PackageKind)(0),         // 0: chandler.catalog.v1.PackageKind
-	(*Bundle)(nil),           // 1: chandler.catalog.v1.Bundle
-	(*Chart)(nil),            // 2: chandler.catalog.v1.Chart
-	(*Property)(nil),         // 3: chandler.catalog.v1.Property
-	(*Link)(nil),             // 4: chandler.catalog.v1.Link
-	(*Maintainer)(nil),       // 5: chandler.catalog.v1.Maintainer
-	(*Needs)(nil),            // 6: chandler.catalog.v1.Needs
-	(*Api)(nil),              // 7: chandler.catalog.v1.Api
-	(*ProvidedApi)(nil),      // 8: chandler.catalog.v1.ProvidedApi
-	(*Requirement)(nil),      // 9: chandler.catalog.v1.Requirement
-	(*ManifestInfo)(nil),     // 10: chandler.catalog.v1.ManifestInfo
-	(*Permission)(nil),       // 11: chandler.catalog.v1.Permission
-	(*Rule)(nil),             // 12: chandler.catalog.v1.Rule
-	(*Webhook)(nil),          // 13: chandler.catalog.v1.Webhook
-	(*RuntimeClass)(nil),     // 14: chandler.catalog.v1.RuntimeClass
-	(*NodeSetting)(nil),      // 15: chandler.catalog.v1.NodeSetting
-	(*Scheduler)(nil),        // 16: chandler.catalog.v1.Scheduler
-	(*SchedulerProfile)(nil), // 17: chandler.catalog.v1.SchedulerProfile
-	(*PluginArguments)(nil),  // 18: chandler.catalog.v1.PluginArguments
-	nil,                      // 19: chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
-	nil,                      // 20: chandler.catalog.v1.RuntimeClass.OverheadEntry
+	(Evidence)(0),            // 0: chandler.catalog.v1.Evidence
+	(Severity)(0),            // 1: chandler.catalog.v1.Severity
+	(Installer)(0),           // 2: chandler.catalog.v1.Installer
+	(PackageKind)(0),         // 3: chandler.catalog.v1.PackageKind
+	(*Bundle)(nil),           // 4: chandler.catalog.v1.Bundle
+	(*Risk)(nil),             // 5: chandler.catalog.v1.Risk
+	(*Example)(nil),          // 6: chandler.catalog.v1.Example
+	(*Relative)(nil),         // 7: chandler.catalog.v1.Relative
+	(*Instructions)(nil),     // 8: chandler.catalog.v1.Instructions
+	(*Schema)(nil),           // 9: chandler.catalog.v1.Schema
+	(*Field)(nil),            // 10: chandler.catalog.v1.Field
+	(*Chart)(nil),            // 11: chandler.catalog.v1.Chart
+	(*Property)(nil),         // 12: chandler.catalog.v1.Property
+	(*Link)(nil),             // 13: chandler.catalog.v1.Link
+	(*Maintainer)(nil),       // 14: chandler.catalog.v1.Maintainer
+	(*Needs)(nil),            // 15: chandler.catalog.v1.Needs
+	(*Api)(nil),              // 16: chandler.catalog.v1.Api
+	(*ProvidedApi)(nil),      // 17: chandler.catalog.v1.ProvidedApi
+	(*Requirement)(nil),      // 18: chandler.catalog.v1.Requirement
+	(*ManifestInfo)(nil),     // 19: chandler.catalog.v1.ManifestInfo
+	(*Permission)(nil),       // 20: chandler.catalog.v1.Permission
+	(*Rule)(nil),             // 21: chandler.catalog.v1.Rule
+	(*Webhook)(nil),          // 22: chandler.catalog.v1.Webhook
+	(*WebhookRule)(nil),      // 23: chandler.catalog.v1.WebhookRule
+	(*RuntimeClass)(nil),     // 24: chandler.catalog.v1.RuntimeClass
+	(*NodeSetting)(nil),      // 25: chandler.catalog.v1.NodeSetting
+	(*Scheduler)(nil),        // 26: chandler.catalog.v1.Scheduler
+	(*SchedulerProfile)(nil), // 27: chandler.catalog.v1.SchedulerProfile
+	(*PluginArguments)(nil),  // 28: chandler.catalog.v1.PluginArguments
+	nil,                      // 29: chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
+	nil,                      // 30: chandler.catalog.v1.RuntimeClass.OverheadEntry
 }
 var file_chandler_catalog_v1_bundle_proto_depIdxs = []int32{
-	4,  // 0: chandler.catalog.v1.Bundle.links:type_name -> chandler.catalog.v1.Link
-	5,  // 1: chandler.catalog.v1.Bundle.maintainers:type_name -> chandler.catalog.v1.Maintainer
-	0,  // 2: chandler.catalog.v1.Bundle.kinds:type_name -> chandler.catalog.v1.PackageKind
-	6,  // 3: chandler.catalog.v1.Bundle.needs:type_name -> chandler.catalog.v1.Needs
-	8,  // 4: chandler.catalog.v1.Bundle.provided_apis:type_name -> chandler.catalog.v1.ProvidedApi
-	9,  // 5: chandler.catalog.v1.Bundle.requirements:type_name -> chandler.catalog.v1.Requirement
-	10, // 6: chandler.catalog.v1.Bundle.manifests:type_name -> chandler.catalog.v1.ManifestInfo
-	11, // 7: chandler.catalog.v1.Bundle.permissions:type_name -> chandler.catalog.v1.Permission
-	13, // 8: chandler.catalog.v1.Bundle.webhooks:type_name -> chandler.catalog.v1.Webhook
-	14, // 9: chandler.catalog.v1.Bundle.runtime_classes:type_name -> chandler.catalog.v1.RuntimeClass
-	16, // 10: chandler.catalog.v1.Bundle.scheduler:type_name -> chandler.catalog.v1.Scheduler
-	3,  // 11: chandler.catalog.v1.Bundle.properties:type_name -> chandler.catalog.v1.Property
-	2,  // 12: chandler.catalog.v1.Bundle.chart:type_name -> chandler.catalog.v1.Chart
-	7,  // 13: chandler.catalog.v1.Needs.native_apis:type_name -> chandler.catalog.v1.Api
-	7,  // 14: chandler.catalog.v1.Requirement.api:type_name -> chandler.catalog.v1.Api
-	12, // 15: chandler.catalog.v1.Permission.rules:type_name -> chandler.catalog.v1.Rule
-	19, // 16: chandler.catalog.v1.RuntimeClass.node_selector:type_name -> chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
-	20, // 17: chandler.catalog.v1.RuntimeClass.overhead:type_name -> chandler.catalog.v1.RuntimeClass.OverheadEntry
-	15, // 18: chandler.catalog.v1.RuntimeClass.node_settings:type_name -> chandler.catalog.v1.NodeSetting
-	17, // 19: chandler.catalog.v1.Scheduler.profiles:type_name -> chandler.catalog.v1.SchedulerProfile
-	18, // 20: chandler.catalog.v1.SchedulerProfile.plugin_arguments:type_name -> chandler.catalog.v1.PluginArguments
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	13, // 0: chandler.catalog.v1.Bundle.links:type_name -> chandler.catalog.v1.Link
+	14, // 1: chandler.catalog.v1.Bundle.maintainers:type_name -> chandler.catalog.v1.Maintainer
+	3,  // 2: chandler.catalog.v1.Bundle.kinds:type_name -> chandler.catalog.v1.PackageKind
+	15, // 3: chandler.catalog.v1.Bundle.needs:type_name -> chandler.catalog.v1.Needs
+	17, // 4: chandler.catalog.v1.Bundle.provided_apis:type_name -> chandler.catalog.v1.ProvidedApi
+	18, // 5: chandler.catalog.v1.Bundle.requirements:type_name -> chandler.catalog.v1.Requirement
+	19, // 6: chandler.catalog.v1.Bundle.manifests:type_name -> chandler.catalog.v1.ManifestInfo
+	20, // 7: chandler.catalog.v1.Bundle.permissions:type_name -> chandler.catalog.v1.Permission
+	22, // 8: chandler.catalog.v1.Bundle.webhooks:type_name -> chandler.catalog.v1.Webhook
+	24, // 9: chandler.catalog.v1.Bundle.runtime_classes:type_name -> chandler.catalog.v1.RuntimeClass
+	26, // 10: chandler.catalog.v1.Bundle.scheduler:type_name -> chandler.catalog.v1.Scheduler
+	12, // 11: chandler.catalog.v1.Bundle.properties:type_name -> chandler.catalog.v1.Property
+	11, // 12: chandler.catalog.v1.Bundle.chart:type_name -> chandler.catalog.v1.Chart
+	0,  // 13: chandler.catalog.v1.Bundle.evidence:type_name -> chandler.catalog.v1.Evidence
+	5,  // 14: chandler.catalog.v1.Bundle.risks:type_name -> chandler.catalog.v1.Risk
+	6,  // 15: chandler.catalog.v1.Bundle.examples:type_name -> chandler.catalog.v1.Example
+	7,  // 16: chandler.catalog.v1.Bundle.dependents:type_name -> chandler.catalog.v1.Relative
+	8,  // 17: chandler.catalog.v1.Bundle.instructions:type_name -> chandler.catalog.v1.Instructions
+	9,  // 18: chandler.catalog.v1.Bundle.schema:type_name -> chandler.catalog.v1.Schema
+	1,  // 19: chandler.catalog.v1.Risk.severity:type_name -> chandler.catalog.v1.Severity
+	16, // 20: chandler.catalog.v1.Example.api:type_name -> chandler.catalog.v1.Api
+	2,  // 21: chandler.catalog.v1.Instructions.installer:type_name -> chandler.catalog.v1.Installer
+	16, // 22: chandler.catalog.v1.Schema.api:type_name -> chandler.catalog.v1.Api
+	10, // 23: chandler.catalog.v1.Schema.fields:type_name -> chandler.catalog.v1.Field
+	16, // 24: chandler.catalog.v1.Needs.native_apis:type_name -> chandler.catalog.v1.Api
+	16, // 25: chandler.catalog.v1.Requirement.api:type_name -> chandler.catalog.v1.Api
+	7,  // 26: chandler.catalog.v1.Requirement.providers:type_name -> chandler.catalog.v1.Relative
+	21, // 27: chandler.catalog.v1.Permission.rules:type_name -> chandler.catalog.v1.Rule
+	1,  // 28: chandler.catalog.v1.Permission.severity:type_name -> chandler.catalog.v1.Severity
+	1,  // 29: chandler.catalog.v1.Rule.severity:type_name -> chandler.catalog.v1.Severity
+	23, // 30: chandler.catalog.v1.Webhook.rules:type_name -> chandler.catalog.v1.WebhookRule
+	29, // 31: chandler.catalog.v1.RuntimeClass.node_selector:type_name -> chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
+	30, // 32: chandler.catalog.v1.RuntimeClass.overhead:type_name -> chandler.catalog.v1.RuntimeClass.OverheadEntry
+	25, // 33: chandler.catalog.v1.RuntimeClass.node_settings:type_name -> chandler.catalog.v1.NodeSetting
+	27, // 34: chandler.catalog.v1.Scheduler.profiles:type_name -> chandler.catalog.v1.SchedulerProfile
+	28, // 35: chandler.catalog.v1.SchedulerProfile.plugin_arguments:type_name -> chandler.catalog.v1.PluginArguments
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_chandler_catalog_v1_bundle_proto_init() }
@@ -1859,8 +2877,8 @@ func file_chandler_catalog_v1_bundle_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chandler_catalog_v1_bundle_proto_rawDesc), len(file_chandler_catalog_v1_bundle_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   20,
+			NumEnums:      4,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

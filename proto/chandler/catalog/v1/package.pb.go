@@ -436,6 +436,8 @@ type Package struct {
 	Channels []*ChannelSummary `protobuf:"bytes,3,rep,name=channels,proto3" json:"channels,omitempty"`
 	// The head of the default channel: what a new Subscription installs.
 	DefaultBundle *Bundle `protobuf:"bytes,4,opt,name=default_bundle,json=defaultBundle,proto3" json:"default_bundle,omitempty"`
+	// Its bundles in all channels, from the highest version down.
+	Versions      []*BundleVersion `protobuf:"bytes,5,rep,name=versions,proto3" json:"versions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -498,6 +500,68 @@ func (x *Package) GetDefaultBundle() *Bundle {
 	return nil
 }
 
+func (x *Package) GetVersions() []*BundleVersion {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
+// A BundleVersion names one of a package's bundles.
+type BundleVersion struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The bundle's name.
+	Bundle string `protobuf:"bytes,1,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	// Its version.
+	Version       string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BundleVersion) Reset() {
+	*x = BundleVersion{}
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BundleVersion) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BundleVersion) ProtoMessage() {}
+
+func (x *BundleVersion) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BundleVersion.ProtoReflect.Descriptor instead.
+func (*BundleVersion) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *BundleVersion) GetBundle() string {
+	if x != nil {
+		return x.Bundle
+	}
+	return ""
+}
+
+func (x *BundleVersion) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
 // An Icon is a package's picture. It is the author's, and so untrusted.
 type Icon struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -511,7 +575,7 @@ type Icon struct {
 
 func (x *Icon) Reset() {
 	*x = Icon{}
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[5]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +587,7 @@ func (x *Icon) String() string {
 func (*Icon) ProtoMessage() {}
 
 func (x *Icon) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[5]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +600,7 @@ func (x *Icon) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Icon.ProtoReflect.Descriptor instead.
 func (*Icon) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{5}
+	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Icon) GetMediaType() string {
@@ -572,7 +636,7 @@ type ChannelSummary struct {
 
 func (x *ChannelSummary) Reset() {
 	*x = ChannelSummary{}
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[6]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +648,7 @@ func (x *ChannelSummary) String() string {
 func (*ChannelSummary) ProtoMessage() {}
 
 func (x *ChannelSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[6]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +661,7 @@ func (x *ChannelSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelSummary.ProtoReflect.Descriptor instead.
 func (*ChannelSummary) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{6}
+	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ChannelSummary) GetName() string {
@@ -654,7 +718,7 @@ type Channel struct {
 
 func (x *Channel) Reset() {
 	*x = Channel{}
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[7]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -666,7 +730,7 @@ func (x *Channel) String() string {
 func (*Channel) ProtoMessage() {}
 
 func (x *Channel) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[7]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -679,7 +743,7 @@ func (x *Channel) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Channel.ProtoReflect.Descriptor instead.
 func (*Channel) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{7}
+	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Channel) GetName() string {
@@ -745,7 +809,7 @@ type ChannelEntry struct {
 
 func (x *ChannelEntry) Reset() {
 	*x = ChannelEntry{}
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[8]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +821,7 @@ func (x *ChannelEntry) String() string {
 func (*ChannelEntry) ProtoMessage() {}
 
 func (x *ChannelEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[8]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +834,7 @@ func (x *ChannelEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChannelEntry.ProtoReflect.Descriptor instead.
 func (*ChannelEntry) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{8}
+	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ChannelEntry) GetBundle() string {
@@ -844,7 +908,7 @@ type Hop struct {
 
 func (x *Hop) Reset() {
 	*x = Hop{}
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[9]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -856,7 +920,7 @@ func (x *Hop) String() string {
 func (*Hop) ProtoMessage() {}
 
 func (x *Hop) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[9]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -869,7 +933,7 @@ func (x *Hop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hop.ProtoReflect.Descriptor instead.
 func (*Hop) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{9}
+	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Hop) GetBundle() string {
@@ -906,14 +970,16 @@ type UpgradePath struct {
 	// Set if there is a way.
 	Reachable bool `protobuf:"varint,4,opt,name=reachable,proto3" json:"reachable,omitempty"`
 	// The upgrades in order. Empty if there is no way, or nothing to do.
-	Hops          []*Hop `protobuf:"bytes,5,rep,name=hops,proto3" json:"hops,omitempty"`
+	Hops []*Hop `protobuf:"bytes,5,rep,name=hops,proto3" json:"hops,omitempty"`
+	// If they were asked for, what differs between the two bundles, whether or not there is a way.
+	Changes       []*Change `protobuf:"bytes,6,rep,name=changes,proto3" json:"changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *UpgradePath) Reset() {
 	*x = UpgradePath{}
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[10]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +991,7 @@ func (x *UpgradePath) String() string {
 func (*UpgradePath) ProtoMessage() {}
 
 func (x *UpgradePath) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_package_proto_msgTypes[10]
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1004,7 @@ func (x *UpgradePath) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpgradePath.ProtoReflect.Descriptor instead.
 func (*UpgradePath) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{10}
+	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *UpgradePath) GetChannel() string {
@@ -976,6 +1042,77 @@ func (x *UpgradePath) GetHops() []*Hop {
 	return nil
 }
 
+func (x *UpgradePath) GetChanges() []*Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+// A Change is one thing that another version does differently in a cluster.
+type Change struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "permissions", "crds", "webhooks", "modes", "images", or "unread" for what could not be compared. More may be added.
+	Topic string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	// The change, as a clause.
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// Set if it grants something, or may break what works.
+	Caution       bool `protobuf:"varint,3,opt,name=caution,proto3" json:"caution,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Change) Reset() {
+	*x = Change{}
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Change) ProtoMessage() {}
+
+func (x *Change) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_package_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Change.ProtoReflect.Descriptor instead.
+func (*Change) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_package_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Change) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *Change) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Change) GetCaution() bool {
+	if x != nil {
+		return x.Caution
+	}
+	return false
+}
+
 var File_chandler_catalog_v1_package_proto protoreflect.FileDescriptor
 
 const file_chandler_catalog_v1_package_proto_rawDesc = "" +
@@ -1011,12 +1148,16 @@ const file_chandler_catalog_v1_package_proto_rawDesc = "" +
 	" \x03(\tR\bkeywords\x12=\n" +
 	"\rprovided_apis\x18\v \x03(\v2\x18.chandler.catalog.v1.ApiR\fprovidedApis\x12\x19\n" +
 	"\bicon_uri\x18\f \x01(\tR\aiconUri\x12 \n" +
-	"\vdeprecation\x18\r \x01(\tR\vdeprecation\"\xe1\x01\n" +
+	"\vdeprecation\x18\r \x01(\tR\vdeprecation\"\xa1\x02\n" +
 	"\aPackage\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12=\n" +
 	"\asummary\x18\x02 \x01(\v2#.chandler.catalog.v1.PackageSummaryR\asummary\x12?\n" +
 	"\bchannels\x18\x03 \x03(\v2#.chandler.catalog.v1.ChannelSummaryR\bchannels\x12B\n" +
-	"\x0edefault_bundle\x18\x04 \x01(\v2\x1b.chandler.catalog.v1.BundleR\rdefaultBundle\"9\n" +
+	"\x0edefault_bundle\x18\x04 \x01(\v2\x1b.chandler.catalog.v1.BundleR\rdefaultBundle\x12>\n" +
+	"\bversions\x18\x05 \x03(\v2\".chandler.catalog.v1.BundleVersionR\bversions\"A\n" +
+	"\rBundleVersion\x12\x16\n" +
+	"\x06bundle\x18\x01 \x01(\tR\x06bundle\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\"9\n" +
 	"\x04Icon\x12\x1d\n" +
 	"\n" +
 	"media_type\x18\x01 \x01(\tR\tmediaType\x12\x12\n" +
@@ -1046,13 +1187,18 @@ const file_chandler_catalog_v1_package_proto_rawDesc = "" +
 	"\x03Hop\x12\x16\n" +
 	"\x06bundle\x18\x01 \x01(\tR\x06bundle\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x121\n" +
-	"\x04edge\x18\x03 \x01(\x0e2\x1d.chandler.catalog.v1.EdgeKindR\x04edge\"\x97\x01\n" +
+	"\x04edge\x18\x03 \x01(\x0e2\x1d.chandler.catalog.v1.EdgeKindR\x04edge\"\xce\x01\n" +
 	"\vUpgradePath\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
 	"\x02to\x18\x03 \x01(\tR\x02to\x12\x1c\n" +
 	"\treachable\x18\x04 \x01(\bR\treachable\x12,\n" +
-	"\x04hops\x18\x05 \x03(\v2\x18.chandler.catalog.v1.HopR\x04hops*l\n" +
+	"\x04hops\x18\x05 \x03(\v2\x18.chandler.catalog.v1.HopR\x04hops\x125\n" +
+	"\achanges\x18\x06 \x03(\v2\x1b.chandler.catalog.v1.ChangeR\achanges\"L\n" +
+	"\x06Change\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x18\n" +
+	"\acaution\x18\x03 \x01(\bR\acaution*l\n" +
 	"\bEdgeKind\x12\x19\n" +
 	"\x15EDGE_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12EDGE_KIND_REPLACES\x10\x01\x12\x13\n" +
@@ -1072,7 +1218,7 @@ func file_chandler_catalog_v1_package_proto_rawDescGZIP() []byte {
 }
 
 var file_chandler_catalog_v1_package_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_chandler_catalog_v1_package_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_chandler_catalog_v1_package_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_chandler_catalog_v1_package_proto_goTypes = []any{
 	(EdgeKind)(0),          // 0: chandler.catalog.v1.EdgeKind
 	(*Catalog)(nil),        // 1: chandler.catalog.v1.Catalog
@@ -1080,34 +1226,38 @@ var file_chandler_catalog_v1_package_proto_goTypes = []any{
 	(*KindCount)(nil),      // 3: chandler.catalog.v1.KindCount
 	(*PackageSummary)(nil), // 4: chandler.catalog.v1.PackageSummary
 	(*Package)(nil),        // 5: chandler.catalog.v1.Package
-	(*Icon)(nil),           // 6: chandler.catalog.v1.Icon
-	(*ChannelSummary)(nil), // 7: chandler.catalog.v1.ChannelSummary
-	(*Channel)(nil),        // 8: chandler.catalog.v1.Channel
-	(*ChannelEntry)(nil),   // 9: chandler.catalog.v1.ChannelEntry
-	(*Hop)(nil),            // 10: chandler.catalog.v1.Hop
-	(*UpgradePath)(nil),    // 11: chandler.catalog.v1.UpgradePath
-	(PackageKind)(0),       // 12: chandler.catalog.v1.PackageKind
-	(*Api)(nil),            // 13: chandler.catalog.v1.Api
-	(*Bundle)(nil),         // 14: chandler.catalog.v1.Bundle
+	(*BundleVersion)(nil),  // 6: chandler.catalog.v1.BundleVersion
+	(*Icon)(nil),           // 7: chandler.catalog.v1.Icon
+	(*ChannelSummary)(nil), // 8: chandler.catalog.v1.ChannelSummary
+	(*Channel)(nil),        // 9: chandler.catalog.v1.Channel
+	(*ChannelEntry)(nil),   // 10: chandler.catalog.v1.ChannelEntry
+	(*Hop)(nil),            // 11: chandler.catalog.v1.Hop
+	(*UpgradePath)(nil),    // 12: chandler.catalog.v1.UpgradePath
+	(*Change)(nil),         // 13: chandler.catalog.v1.Change
+	(PackageKind)(0),       // 14: chandler.catalog.v1.PackageKind
+	(*Api)(nil),            // 15: chandler.catalog.v1.Api
+	(*Bundle)(nil),         // 16: chandler.catalog.v1.Bundle
 }
 var file_chandler_catalog_v1_package_proto_depIdxs = []int32{
 	2,  // 0: chandler.catalog.v1.Catalog.categories:type_name -> chandler.catalog.v1.CategoryCount
 	3,  // 1: chandler.catalog.v1.Catalog.kinds:type_name -> chandler.catalog.v1.KindCount
-	12, // 2: chandler.catalog.v1.KindCount.kind:type_name -> chandler.catalog.v1.PackageKind
-	12, // 3: chandler.catalog.v1.PackageSummary.kinds:type_name -> chandler.catalog.v1.PackageKind
-	13, // 4: chandler.catalog.v1.PackageSummary.provided_apis:type_name -> chandler.catalog.v1.Api
+	14, // 2: chandler.catalog.v1.KindCount.kind:type_name -> chandler.catalog.v1.PackageKind
+	14, // 3: chandler.catalog.v1.PackageSummary.kinds:type_name -> chandler.catalog.v1.PackageKind
+	15, // 4: chandler.catalog.v1.PackageSummary.provided_apis:type_name -> chandler.catalog.v1.Api
 	4,  // 5: chandler.catalog.v1.Package.summary:type_name -> chandler.catalog.v1.PackageSummary
-	7,  // 6: chandler.catalog.v1.Package.channels:type_name -> chandler.catalog.v1.ChannelSummary
-	14, // 7: chandler.catalog.v1.Package.default_bundle:type_name -> chandler.catalog.v1.Bundle
-	9,  // 8: chandler.catalog.v1.Channel.entries:type_name -> chandler.catalog.v1.ChannelEntry
-	10, // 9: chandler.catalog.v1.ChannelEntry.next:type_name -> chandler.catalog.v1.Hop
-	0,  // 10: chandler.catalog.v1.Hop.edge:type_name -> chandler.catalog.v1.EdgeKind
-	10, // 11: chandler.catalog.v1.UpgradePath.hops:type_name -> chandler.catalog.v1.Hop
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	8,  // 6: chandler.catalog.v1.Package.channels:type_name -> chandler.catalog.v1.ChannelSummary
+	16, // 7: chandler.catalog.v1.Package.default_bundle:type_name -> chandler.catalog.v1.Bundle
+	6,  // 8: chandler.catalog.v1.Package.versions:type_name -> chandler.catalog.v1.BundleVersion
+	10, // 9: chandler.catalog.v1.Channel.entries:type_name -> chandler.catalog.v1.ChannelEntry
+	11, // 10: chandler.catalog.v1.ChannelEntry.next:type_name -> chandler.catalog.v1.Hop
+	0,  // 11: chandler.catalog.v1.Hop.edge:type_name -> chandler.catalog.v1.EdgeKind
+	11, // 12: chandler.catalog.v1.UpgradePath.hops:type_name -> chandler.catalog.v1.Hop
+	13, // 13: chandler.catalog.v1.UpgradePath.changes:type_name -> chandler.catalog.v1.Change
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_chandler_catalog_v1_package_proto_init() }
@@ -1122,7 +1272,7 @@ func file_chandler_catalog_v1_package_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chandler_catalog_v1_package_proto_rawDesc), len(file_chandler_catalog_v1_package_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -752,6 +752,106 @@ func (x *BlobRecord) GetJson() []byte {
 	return nil
 }
 
+// A KindRecord has the names that kubectl knows a kind by, for searching.
+type KindRecord struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The group.
+	Group string `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	// The kind.
+	Kind string `protobuf:"bytes,2,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The versions of the API.
+	Versions []string `protobuf:"bytes,3,rep,name=versions,proto3" json:"versions,omitempty"`
+	// The resource's name. It is guessed from the kind if the catalog does not tell.
+	Plural string `protobuf:"bytes,4,opt,name=plural,proto3" json:"plural,omitempty"`
+	// The resource's short names.
+	ShortNames []string `protobuf:"bytes,5,rep,name=short_names,json=shortNames,proto3" json:"short_names,omitempty"`
+	// The highest bundle that provides these versions. Empty if the head of the default channel does.
+	Bundle string `protobuf:"bytes,6,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	// That bundle's version.
+	BundleVersion string `protobuf:"bytes,7,opt,name=bundle_version,json=bundleVersion,proto3" json:"bundle_version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KindRecord) Reset() {
+	*x = KindRecord{}
+	mi := &file_chandler_catalog_v1_record_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KindRecord) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KindRecord) ProtoMessage() {}
+
+func (x *KindRecord) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_record_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KindRecord.ProtoReflect.Descriptor instead.
+func (*KindRecord) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_record_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *KindRecord) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *KindRecord) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *KindRecord) GetVersions() []string {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
+func (x *KindRecord) GetPlural() string {
+	if x != nil {
+		return x.Plural
+	}
+	return ""
+}
+
+func (x *KindRecord) GetShortNames() []string {
+	if x != nil {
+		return x.ShortNames
+	}
+	return nil
+}
+
+func (x *KindRecord) GetBundle() string {
+	if x != nil {
+		return x.Bundle
+	}
+	return ""
+}
+
+func (x *KindRecord) GetBundleVersion() string {
+	if x != nil {
+		return x.BundleVersion
+	}
+	return ""
+}
+
 var File_chandler_catalog_v1_record_proto protoreflect.FileDescriptor
 
 const file_chandler_catalog_v1_record_proto_rawDesc = "" +
@@ -819,7 +919,17 @@ const file_chandler_catalog_v1_record_proto_rawDesc = "" +
 	"\x06schema\x18\x01 \x01(\tR\x06schema\x12\x18\n" +
 	"\apackage\x18\x02 \x01(\tR\apackage\x12\x12\n" +
 	"\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n" +
-	"\x04json\x18\x04 \x01(\fR\x04jsonBFZDgithub.com/chandler-dev/chandler/proto/chandler/catalog/v1;catalogv1b\x06proto3"
+	"\x04json\x18\x04 \x01(\fR\x04json\"\xca\x01\n" +
+	"\n" +
+	"KindRecord\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\tR\x05group\x12\x12\n" +
+	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +
+	"\bversions\x18\x03 \x03(\tR\bversions\x12\x16\n" +
+	"\x06plural\x18\x04 \x01(\tR\x06plural\x12\x1f\n" +
+	"\vshort_names\x18\x05 \x03(\tR\n" +
+	"shortNames\x12\x16\n" +
+	"\x06bundle\x18\x06 \x01(\tR\x06bundle\x12%\n" +
+	"\x0ebundle_version\x18\a \x01(\tR\rbundleVersionBFZDgithub.com/chandler-dev/chandler/proto/chandler/catalog/v1;catalogv1b\x06proto3"
 
 var (
 	file_chandler_catalog_v1_record_proto_rawDescOnce sync.Once
@@ -833,7 +943,7 @@ func file_chandler_catalog_v1_record_proto_rawDescGZIP() []byte {
 	return file_chandler_catalog_v1_record_proto_rawDescData
 }
 
-var file_chandler_catalog_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_chandler_catalog_v1_record_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_chandler_catalog_v1_record_proto_goTypes = []any{
 	(*StreamHeader)(nil),  // 0: chandler.catalog.v1.StreamHeader
 	(*PackageRecord)(nil), // 1: chandler.catalog.v1.PackageRecord
@@ -844,23 +954,24 @@ var file_chandler_catalog_v1_record_proto_goTypes = []any{
 	(*RelatedImage)(nil),  // 6: chandler.catalog.v1.RelatedImage
 	(*ManifestChunk)(nil), // 7: chandler.catalog.v1.ManifestChunk
 	(*BlobRecord)(nil),    // 8: chandler.catalog.v1.BlobRecord
-	(*Property)(nil),      // 9: chandler.catalog.v1.Property
-	(*Needs)(nil),         // 10: chandler.catalog.v1.Needs
-	(*Icon)(nil),          // 11: chandler.catalog.v1.Icon
-	(*ManifestInfo)(nil),  // 12: chandler.catalog.v1.ManifestInfo
+	(*KindRecord)(nil),    // 9: chandler.catalog.v1.KindRecord
+	(*Property)(nil),      // 10: chandler.catalog.v1.Property
+	(*Needs)(nil),         // 11: chandler.catalog.v1.Needs
+	(*Icon)(nil),          // 12: chandler.catalog.v1.Icon
+	(*ManifestInfo)(nil),  // 13: chandler.catalog.v1.ManifestInfo
 }
 var file_chandler_catalog_v1_record_proto_depIdxs = []int32{
-	9,  // 0: chandler.catalog.v1.PackageRecord.properties:type_name -> chandler.catalog.v1.Property
+	10, // 0: chandler.catalog.v1.PackageRecord.properties:type_name -> chandler.catalog.v1.Property
 	2,  // 1: chandler.catalog.v1.PackageRecord.channels:type_name -> chandler.catalog.v1.ChannelRecord
 	4,  // 2: chandler.catalog.v1.PackageRecord.bundles:type_name -> chandler.catalog.v1.LightBundle
-	9,  // 3: chandler.catalog.v1.PackageRecord.bundle_properties:type_name -> chandler.catalog.v1.Property
-	10, // 4: chandler.catalog.v1.PackageRecord.bundle_needs:type_name -> chandler.catalog.v1.Needs
-	11, // 5: chandler.catalog.v1.PackageRecord.icon:type_name -> chandler.catalog.v1.Icon
+	10, // 3: chandler.catalog.v1.PackageRecord.bundle_properties:type_name -> chandler.catalog.v1.Property
+	11, // 4: chandler.catalog.v1.PackageRecord.bundle_needs:type_name -> chandler.catalog.v1.Needs
+	12, // 5: chandler.catalog.v1.PackageRecord.icon:type_name -> chandler.catalog.v1.Icon
 	3,  // 6: chandler.catalog.v1.ChannelRecord.entries:type_name -> chandler.catalog.v1.EntryRecord
-	9,  // 7: chandler.catalog.v1.ChannelRecord.properties:type_name -> chandler.catalog.v1.Property
-	9,  // 8: chandler.catalog.v1.BundleRecord.properties:type_name -> chandler.catalog.v1.Property
+	10, // 7: chandler.catalog.v1.ChannelRecord.properties:type_name -> chandler.catalog.v1.Property
+	10, // 8: chandler.catalog.v1.BundleRecord.properties:type_name -> chandler.catalog.v1.Property
 	6,  // 9: chandler.catalog.v1.BundleRecord.related_images:type_name -> chandler.catalog.v1.RelatedImage
-	12, // 10: chandler.catalog.v1.ManifestChunk.info:type_name -> chandler.catalog.v1.ManifestInfo
+	13, // 10: chandler.catalog.v1.ManifestChunk.info:type_name -> chandler.catalog.v1.ManifestInfo
 	11, // [11:11] is the sub-list for method output_type
 	11, // [11:11] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
@@ -881,7 +992,7 @@ func file_chandler_catalog_v1_record_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chandler_catalog_v1_record_proto_rawDesc), len(file_chandler_catalog_v1_record_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -457,10 +457,12 @@ type ListPackagesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Optional. Words that must all occur in a package's names, keywords, APIs or
 	// description. A word matches those that begin with it. Case and punctuation
-	// have no meaning. At most 256 bytes.
+	// have no meaning. At most 256 bytes. The providers of a kind that the whole
+	// query names come first; it may take any form that api does.
 	Query string `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
-	// Optional. An API that the head of the default channel provides, as "Kind",
-	// "group", "group/Kind" or "group/version/Kind". Case is ignored.
+	// Optional. An API that some version provides, as "Kind", "group", "group/Kind",
+	// "group/version", "group/version/Kind", or a name of kubectl's such as
+	// "plural.group". Case is ignored.
 	Api string `protobuf:"bytes,2,opt,name=api,proto3" json:"api,omitempty"`
 	// Optional. One of the catalog's categories. Case is ignored.
 	Category string `protobuf:"bytes,3,opt,name=category,proto3" json:"category,omitempty"`
@@ -468,7 +470,7 @@ type ListPackagesRequest struct {
 	Kind PackageKind `protobuf:"varint,4,opt,name=kind,proto3,enum=chandler.catalog.v1.PackageKind" json:"kind,omitempty"`
 	// Optional. The most packages to return: 50 by default, and at most 500.
 	PageSize int32 `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	// Optional. The next_page_token of the previous reply. The query and filters
+	// Optional. The next_page_token or previous_page_token of a reply. The query and filters
 	// must be the same. If the catalog has changed since, the call is ABORTED.
 	PageToken     string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -556,10 +558,21 @@ type ListPackagesResponse struct {
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The number of matches on all pages together.
 	TotalSize int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
-	// A query that the caller may have meant. Set only if nothing matched.
+	// A query that the caller may have meant. Set only if nothing matched as it
+	// was typed. The packages are then those that match this.
 	SuggestedQuery string `protobuf:"bytes,4,opt,name=suggested_query,json=suggestedQuery,proto3" json:"suggested_query,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Why the packages on this page match, in the same order. Empty without a query or an API.
+	Matches []*Match `protobuf:"bytes,5,rep,name=matches,proto3" json:"matches,omitempty"`
+	// How many packages each category would give, with the query and the other filters.
+	Categories []*CategoryCount `protobuf:"bytes,6,rep,name=categories,proto3" json:"categories,omitempty"`
+	// How many packages each kind would give, with the query and the other filters.
+	Kinds []*KindCount `protobuf:"bytes,7,rep,name=kinds,proto3" json:"kinds,omitempty"`
+	// Asks for the previous page. Empty on the first one.
+	PreviousPageToken string `protobuf:"bytes,8,opt,name=previous_page_token,json=previousPageToken,proto3" json:"previous_page_token,omitempty"`
+	// The number of matches on earlier pages.
+	Offset        int32 `protobuf:"varint,9,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListPackagesResponse) Reset() {
@@ -620,6 +633,105 @@ func (x *ListPackagesResponse) GetSuggestedQuery() string {
 	return ""
 }
 
+func (x *ListPackagesResponse) GetMatches() []*Match {
+	if x != nil {
+		return x.Matches
+	}
+	return nil
+}
+
+func (x *ListPackagesResponse) GetCategories() []*CategoryCount {
+	if x != nil {
+		return x.Categories
+	}
+	return nil
+}
+
+func (x *ListPackagesResponse) GetKinds() []*KindCount {
+	if x != nil {
+		return x.Kinds
+	}
+	return nil
+}
+
+func (x *ListPackagesResponse) GetPreviousPageToken() string {
+	if x != nil {
+		return x.PreviousPageToken
+	}
+	return ""
+}
+
+func (x *ListPackagesResponse) GetOffset() int32 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+// A Match says why a search found a package.
+type Match struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The package's name.
+	Package string `protobuf:"bytes,1,opt,name=package,proto3" json:"package,omitempty"`
+	// The reason, as in "provides Kafka (kafka.strimzi.io)".
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// The bundle that matches, if the head of the default channel does not.
+	Bundle        string `protobuf:"bytes,3,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Match) Reset() {
+	*x = Match{}
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Match) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Match) ProtoMessage() {}
+
+func (x *Match) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Match.ProtoReflect.Descriptor instead.
+func (*Match) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Match) GetPackage() string {
+	if x != nil {
+		return x.Package
+	}
+	return ""
+}
+
+func (x *Match) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Match) GetBundle() string {
+	if x != nil {
+		return x.Bundle
+	}
+	return ""
+}
+
 // The request of GetPackage.
 type GetPackageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -631,7 +743,7 @@ type GetPackageRequest struct {
 
 func (x *GetPackageRequest) Reset() {
 	*x = GetPackageRequest{}
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[9]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +755,7 @@ func (x *GetPackageRequest) String() string {
 func (*GetPackageRequest) ProtoMessage() {}
 
 func (x *GetPackageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[9]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +768,7 @@ func (x *GetPackageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetPackageRequest.ProtoReflect.Descriptor instead.
 func (*GetPackageRequest) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{9}
+	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetPackageRequest) GetPackage() string {
@@ -677,7 +789,7 @@ type GetIconRequest struct {
 
 func (x *GetIconRequest) Reset() {
 	*x = GetIconRequest{}
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[10]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -689,7 +801,7 @@ func (x *GetIconRequest) String() string {
 func (*GetIconRequest) ProtoMessage() {}
 
 func (x *GetIconRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[10]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -702,7 +814,7 @@ func (x *GetIconRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetIconRequest.ProtoReflect.Descriptor instead.
 func (*GetIconRequest) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{10}
+	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetIconRequest) GetPackage() string {
@@ -725,7 +837,7 @@ type GetChannelRequest struct {
 
 func (x *GetChannelRequest) Reset() {
 	*x = GetChannelRequest{}
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[11]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -737,7 +849,7 @@ func (x *GetChannelRequest) String() string {
 func (*GetChannelRequest) ProtoMessage() {}
 
 func (x *GetChannelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[11]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -750,7 +862,7 @@ func (x *GetChannelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetChannelRequest.ProtoReflect.Descriptor instead.
 func (*GetChannelRequest) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{11}
+	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetChannelRequest) GetPackage() string {
@@ -773,14 +885,25 @@ type GetBundleRequest struct {
 	// Required. The package's name.
 	Package string `protobuf:"bytes,1,opt,name=package,proto3" json:"package,omitempty"`
 	// Required. The bundle's name or its version.
-	Bundle        string `protobuf:"bytes,2,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	Bundle string `protobuf:"bytes,2,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	// Optional. The channel for the instructions, which must hold the bundle. By
+	// default it is the default channel, or else the one with the highest head that holds it.
+	Channel string `protobuf:"bytes,3,opt,name=channel,proto3" json:"channel,omitempty"`
+	// Optional. Give instructions that stay at this version. Those for any bundle but the channel's head always do.
+	Pinned bool `protobuf:"varint,4,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	// Optional. One of the bundle's kinds, as "Kind" or "group/Kind", whose schema to give. Case is ignored.
+	Explain string `protobuf:"bytes,5,opt,name=explain,proto3" json:"explain,omitempty"`
+	// Optional. The names that lead to the field of that kind to explain, as in ["spec", "storage"].
+	FieldPath []string `protobuf:"bytes,6,rep,name=field_path,json=fieldPath,proto3" json:"field_path,omitempty"`
+	// Optional. Leave out the providers, dependents and instructions, for which the server reads the whole catalog.
+	Brief         bool `protobuf:"varint,7,opt,name=brief,proto3" json:"brief,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetBundleRequest) Reset() {
 	*x = GetBundleRequest{}
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[12]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +915,7 @@ func (x *GetBundleRequest) String() string {
 func (*GetBundleRequest) ProtoMessage() {}
 
 func (x *GetBundleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[12]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +928,7 @@ func (x *GetBundleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBundleRequest.ProtoReflect.Descriptor instead.
 func (*GetBundleRequest) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{12}
+	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetBundleRequest) GetPackage() string {
@@ -820,6 +943,41 @@ func (x *GetBundleRequest) GetBundle() string {
 		return x.Bundle
 	}
 	return ""
+}
+
+func (x *GetBundleRequest) GetChannel() string {
+	if x != nil {
+		return x.Channel
+	}
+	return ""
+}
+
+func (x *GetBundleRequest) GetPinned() bool {
+	if x != nil {
+		return x.Pinned
+	}
+	return false
+}
+
+func (x *GetBundleRequest) GetExplain() string {
+	if x != nil {
+		return x.Explain
+	}
+	return ""
+}
+
+func (x *GetBundleRequest) GetFieldPath() []string {
+	if x != nil {
+		return x.FieldPath
+	}
+	return nil
+}
+
+func (x *GetBundleRequest) GetBrief() bool {
+	if x != nil {
+		return x.Brief
+	}
+	return false
 }
 
 // The request of StreamManifests.
@@ -841,7 +999,7 @@ type StreamManifestsRequest struct {
 
 func (x *StreamManifestsRequest) Reset() {
 	*x = StreamManifestsRequest{}
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[13]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -853,7 +1011,7 @@ func (x *StreamManifestsRequest) String() string {
 func (*StreamManifestsRequest) ProtoMessage() {}
 
 func (x *StreamManifestsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[13]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -866,7 +1024,7 @@ func (x *StreamManifestsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamManifestsRequest.ProtoReflect.Descriptor instead.
 func (*StreamManifestsRequest) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StreamManifestsRequest) GetPackage() string {
@@ -908,7 +1066,7 @@ type StreamManifestsResponse struct {
 
 func (x *StreamManifestsResponse) Reset() {
 	*x = StreamManifestsResponse{}
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[14]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1078,7 @@ func (x *StreamManifestsResponse) String() string {
 func (*StreamManifestsResponse) ProtoMessage() {}
 
 func (x *StreamManifestsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[14]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1091,7 @@ func (x *StreamManifestsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamManifestsResponse.ProtoReflect.Descriptor instead.
 func (*StreamManifestsResponse) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *StreamManifestsResponse) GetChunk() *ManifestChunk {
@@ -953,14 +1111,16 @@ type GetUpgradePathRequest struct {
 	// Optional. The channel to follow, if not the default one.
 	Channel string `protobuf:"bytes,3,opt,name=channel,proto3" json:"channel,omitempty"`
 	// Optional. The name or version of the bundle to reach, if not the head.
-	To            string `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
+	To string `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
+	// Optional. Also say what differs between the two bundles. Both must then be in the catalog.
+	WithChanges   bool `protobuf:"varint,5,opt,name=with_changes,json=withChanges,proto3" json:"with_changes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetUpgradePathRequest) Reset() {
 	*x = GetUpgradePathRequest{}
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[15]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -972,7 +1132,7 @@ func (x *GetUpgradePathRequest) String() string {
 func (*GetUpgradePathRequest) ProtoMessage() {}
 
 func (x *GetUpgradePathRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_service_proto_msgTypes[15]
+	mi := &file_chandler_catalog_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -985,7 +1145,7 @@ func (x *GetUpgradePathRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetUpgradePathRequest.ProtoReflect.Descriptor instead.
 func (*GetUpgradePathRequest) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_chandler_catalog_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetUpgradePathRequest) GetPackage() string {
@@ -1014,6 +1174,13 @@ func (x *GetUpgradePathRequest) GetTo() string {
 		return x.To
 	}
 	return ""
+}
+
+func (x *GetUpgradePathRequest) GetWithChanges() bool {
+	if x != nil {
+		return x.WithChanges
+	}
+	return false
 }
 
 var File_chandler_catalog_v1_service_proto protoreflect.FileDescriptor
@@ -1046,23 +1213,40 @@ const file_chandler_catalog_v1_service_proto_rawDesc = "" +
 	"\x04kind\x18\x04 \x01(\x0e2 .chandler.catalog.v1.PackageKindR\x04kind\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x06 \x01(\tR\tpageToken\"\xc7\x01\n" +
+	"page_token\x18\x06 \x01(\tR\tpageToken\"\xbf\x03\n" +
 	"\x14ListPackagesResponse\x12?\n" +
 	"\bpackages\x18\x01 \x03(\v2#.chandler.catalog.v1.PackageSummaryR\bpackages\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
 	"total_size\x18\x03 \x01(\x05R\ttotalSize\x12'\n" +
-	"\x0fsuggested_query\x18\x04 \x01(\tR\x0esuggestedQuery\"-\n" +
+	"\x0fsuggested_query\x18\x04 \x01(\tR\x0esuggestedQuery\x124\n" +
+	"\amatches\x18\x05 \x03(\v2\x1a.chandler.catalog.v1.MatchR\amatches\x12B\n" +
+	"\n" +
+	"categories\x18\x06 \x03(\v2\".chandler.catalog.v1.CategoryCountR\n" +
+	"categories\x124\n" +
+	"\x05kinds\x18\a \x03(\v2\x1e.chandler.catalog.v1.KindCountR\x05kinds\x12.\n" +
+	"\x13previous_page_token\x18\b \x01(\tR\x11previousPageToken\x12\x16\n" +
+	"\x06offset\x18\t \x01(\x05R\x06offset\"M\n" +
+	"\x05Match\x12\x18\n" +
+	"\apackage\x18\x01 \x01(\tR\apackage\x12\x12\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x12\x16\n" +
+	"\x06bundle\x18\x03 \x01(\tR\x06bundle\"-\n" +
 	"\x11GetPackageRequest\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\"*\n" +
 	"\x0eGetIconRequest\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\"G\n" +
 	"\x11GetChannelRequest\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\x12\x18\n" +
-	"\achannel\x18\x02 \x01(\tR\achannel\"D\n" +
+	"\achannel\x18\x02 \x01(\tR\achannel\"\xc5\x01\n" +
 	"\x10GetBundleRequest\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\x12\x16\n" +
-	"\x06bundle\x18\x02 \x01(\tR\x06bundle\"\x82\x01\n" +
+	"\x06bundle\x18\x02 \x01(\tR\x06bundle\x12\x18\n" +
+	"\achannel\x18\x03 \x01(\tR\achannel\x12\x16\n" +
+	"\x06pinned\x18\x04 \x01(\bR\x06pinned\x12\x18\n" +
+	"\aexplain\x18\x05 \x01(\tR\aexplain\x12\x1d\n" +
+	"\n" +
+	"field_path\x18\x06 \x03(\tR\tfieldPath\x12\x14\n" +
+	"\x05brief\x18\a \x01(\bR\x05brief\"\x82\x01\n" +
 	"\x16StreamManifestsRequest\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\x12\x16\n" +
 	"\x06bundle\x18\x02 \x01(\tR\x06bundle\x12\x16\n" +
@@ -1071,12 +1255,13 @@ const file_chandler_catalog_v1_service_proto_rawDesc = "" +
 	"compressed\x18\x04 \x01(\bR\n" +
 	"compressed\"S\n" +
 	"\x17StreamManifestsResponse\x128\n" +
-	"\x05chunk\x18\x01 \x01(\v2\".chandler.catalog.v1.ManifestChunkR\x05chunk\"o\n" +
+	"\x05chunk\x18\x01 \x01(\v2\".chandler.catalog.v1.ManifestChunkR\x05chunk\"\x92\x01\n" +
 	"\x15GetUpgradePathRequest\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x18\n" +
 	"\achannel\x18\x03 \x01(\tR\achannel\x12\x0e\n" +
-	"\x02to\x18\x04 \x01(\tR\x02to2\xad\t\n" +
+	"\x02to\x18\x04 \x01(\tR\x02to\x12!\n" +
+	"\fwith_changes\x18\x05 \x01(\bR\vwithChanges2\xad\t\n" +
 	"\x0eCatalogService\x12W\n" +
 	"\n" +
 	"GetCatalog\x12&.chandler.catalog.v1.GetCatalogRequest\x1a\x1c.chandler.catalog.v1.Catalog\"\x03\x90\x02\x01\x12j\n" +
@@ -1106,7 +1291,7 @@ func file_chandler_catalog_v1_service_proto_rawDescGZIP() []byte {
 	return file_chandler_catalog_v1_service_proto_rawDescData
 }
 
-var file_chandler_catalog_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_chandler_catalog_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_chandler_catalog_v1_service_proto_goTypes = []any{
 	(*GetCatalogRequest)(nil),       // 0: chandler.catalog.v1.GetCatalogRequest
 	(*WatchCatalogRequest)(nil),     // 1: chandler.catalog.v1.WatchCatalogRequest
@@ -1117,69 +1302,75 @@ var file_chandler_catalog_v1_service_proto_goTypes = []any{
 	(*ExportCatalogResponse)(nil),   // 6: chandler.catalog.v1.ExportCatalogResponse
 	(*ListPackagesRequest)(nil),     // 7: chandler.catalog.v1.ListPackagesRequest
 	(*ListPackagesResponse)(nil),    // 8: chandler.catalog.v1.ListPackagesResponse
-	(*GetPackageRequest)(nil),       // 9: chandler.catalog.v1.GetPackageRequest
-	(*GetIconRequest)(nil),          // 10: chandler.catalog.v1.GetIconRequest
-	(*GetChannelRequest)(nil),       // 11: chandler.catalog.v1.GetChannelRequest
-	(*GetBundleRequest)(nil),        // 12: chandler.catalog.v1.GetBundleRequest
-	(*StreamManifestsRequest)(nil),  // 13: chandler.catalog.v1.StreamManifestsRequest
-	(*StreamManifestsResponse)(nil), // 14: chandler.catalog.v1.StreamManifestsResponse
-	(*GetUpgradePathRequest)(nil),   // 15: chandler.catalog.v1.GetUpgradePathRequest
-	(*StreamHeader)(nil),            // 16: chandler.catalog.v1.StreamHeader
-	(*PackageRecord)(nil),           // 17: chandler.catalog.v1.PackageRecord
-	(*BundleRecord)(nil),            // 18: chandler.catalog.v1.BundleRecord
-	(*ManifestChunk)(nil),           // 19: chandler.catalog.v1.ManifestChunk
-	(*BlobRecord)(nil),              // 20: chandler.catalog.v1.BlobRecord
-	(PackageKind)(0),                // 21: chandler.catalog.v1.PackageKind
-	(*PackageSummary)(nil),          // 22: chandler.catalog.v1.PackageSummary
-	(*ResolveRequest)(nil),          // 23: chandler.catalog.v1.ResolveRequest
-	(*Catalog)(nil),                 // 24: chandler.catalog.v1.Catalog
-	(*Package)(nil),                 // 25: chandler.catalog.v1.Package
-	(*Icon)(nil),                    // 26: chandler.catalog.v1.Icon
-	(*Channel)(nil),                 // 27: chandler.catalog.v1.Channel
-	(*Bundle)(nil),                  // 28: chandler.catalog.v1.Bundle
-	(*UpgradePath)(nil),             // 29: chandler.catalog.v1.UpgradePath
-	(*ResolveResponse)(nil),         // 30: chandler.catalog.v1.ResolveResponse
+	(*Match)(nil),                   // 9: chandler.catalog.v1.Match
+	(*GetPackageRequest)(nil),       // 10: chandler.catalog.v1.GetPackageRequest
+	(*GetIconRequest)(nil),          // 11: chandler.catalog.v1.GetIconRequest
+	(*GetChannelRequest)(nil),       // 12: chandler.catalog.v1.GetChannelRequest
+	(*GetBundleRequest)(nil),        // 13: chandler.catalog.v1.GetBundleRequest
+	(*StreamManifestsRequest)(nil),  // 14: chandler.catalog.v1.StreamManifestsRequest
+	(*StreamManifestsResponse)(nil), // 15: chandler.catalog.v1.StreamManifestsResponse
+	(*GetUpgradePathRequest)(nil),   // 16: chandler.catalog.v1.GetUpgradePathRequest
+	(*StreamHeader)(nil),            // 17: chandler.catalog.v1.StreamHeader
+	(*PackageRecord)(nil),           // 18: chandler.catalog.v1.PackageRecord
+	(*BundleRecord)(nil),            // 19: chandler.catalog.v1.BundleRecord
+	(*ManifestChunk)(nil),           // 20: chandler.catalog.v1.ManifestChunk
+	(*BlobRecord)(nil),              // 21: chandler.catalog.v1.BlobRecord
+	(PackageKind)(0),                // 22: chandler.catalog.v1.PackageKind
+	(*PackageSummary)(nil),          // 23: chandler.catalog.v1.PackageSummary
+	(*CategoryCount)(nil),           // 24: chandler.catalog.v1.CategoryCount
+	(*KindCount)(nil),               // 25: chandler.catalog.v1.KindCount
+	(*ResolveRequest)(nil),          // 26: chandler.catalog.v1.ResolveRequest
+	(*Catalog)(nil),                 // 27: chandler.catalog.v1.Catalog
+	(*Package)(nil),                 // 28: chandler.catalog.v1.Package
+	(*Icon)(nil),                    // 29: chandler.catalog.v1.Icon
+	(*Channel)(nil),                 // 30: chandler.catalog.v1.Channel
+	(*Bundle)(nil),                  // 31: chandler.catalog.v1.Bundle
+	(*UpgradePath)(nil),             // 32: chandler.catalog.v1.UpgradePath
+	(*ResolveResponse)(nil),         // 33: chandler.catalog.v1.ResolveResponse
 }
 var file_chandler_catalog_v1_service_proto_depIdxs = []int32{
-	16, // 0: chandler.catalog.v1.StreamSnapshotResponse.header:type_name -> chandler.catalog.v1.StreamHeader
-	17, // 1: chandler.catalog.v1.StreamSnapshotResponse.package:type_name -> chandler.catalog.v1.PackageRecord
-	16, // 2: chandler.catalog.v1.ExportCatalogResponse.header:type_name -> chandler.catalog.v1.StreamHeader
-	17, // 3: chandler.catalog.v1.ExportCatalogResponse.package:type_name -> chandler.catalog.v1.PackageRecord
-	18, // 4: chandler.catalog.v1.ExportCatalogResponse.bundle:type_name -> chandler.catalog.v1.BundleRecord
-	19, // 5: chandler.catalog.v1.ExportCatalogResponse.manifest:type_name -> chandler.catalog.v1.ManifestChunk
-	20, // 6: chandler.catalog.v1.ExportCatalogResponse.blob:type_name -> chandler.catalog.v1.BlobRecord
-	21, // 7: chandler.catalog.v1.ListPackagesRequest.kind:type_name -> chandler.catalog.v1.PackageKind
-	22, // 8: chandler.catalog.v1.ListPackagesResponse.packages:type_name -> chandler.catalog.v1.PackageSummary
-	19, // 9: chandler.catalog.v1.StreamManifestsResponse.chunk:type_name -> chandler.catalog.v1.ManifestChunk
-	0,  // 10: chandler.catalog.v1.CatalogService.GetCatalog:input_type -> chandler.catalog.v1.GetCatalogRequest
-	1,  // 11: chandler.catalog.v1.CatalogService.WatchCatalog:input_type -> chandler.catalog.v1.WatchCatalogRequest
-	3,  // 12: chandler.catalog.v1.CatalogService.StreamSnapshot:input_type -> chandler.catalog.v1.StreamSnapshotRequest
-	5,  // 13: chandler.catalog.v1.CatalogService.ExportCatalog:input_type -> chandler.catalog.v1.ExportCatalogRequest
-	7,  // 14: chandler.catalog.v1.CatalogService.ListPackages:input_type -> chandler.catalog.v1.ListPackagesRequest
-	9,  // 15: chandler.catalog.v1.CatalogService.GetPackage:input_type -> chandler.catalog.v1.GetPackageRequest
-	10, // 16: chandler.catalog.v1.CatalogService.GetIcon:input_type -> chandler.catalog.v1.GetIconRequest
-	11, // 17: chandler.catalog.v1.CatalogService.GetChannel:input_type -> chandler.catalog.v1.GetChannelRequest
-	12, // 18: chandler.catalog.v1.CatalogService.GetBundle:input_type -> chandler.catalog.v1.GetBundleRequest
-	13, // 19: chandler.catalog.v1.CatalogService.StreamManifests:input_type -> chandler.catalog.v1.StreamManifestsRequest
-	15, // 20: chandler.catalog.v1.CatalogService.GetUpgradePath:input_type -> chandler.catalog.v1.GetUpgradePathRequest
-	23, // 21: chandler.catalog.v1.CatalogService.Resolve:input_type -> chandler.catalog.v1.ResolveRequest
-	24, // 22: chandler.catalog.v1.CatalogService.GetCatalog:output_type -> chandler.catalog.v1.Catalog
-	2,  // 23: chandler.catalog.v1.CatalogService.WatchCatalog:output_type -> chandler.catalog.v1.WatchCatalogResponse
-	4,  // 24: chandler.catalog.v1.CatalogService.StreamSnapshot:output_type -> chandler.catalog.v1.StreamSnapshotResponse
-	6,  // 25: chandler.catalog.v1.CatalogService.ExportCatalog:output_type -> chandler.catalog.v1.ExportCatalogResponse
-	8,  // 26: chandler.catalog.v1.CatalogService.ListPackages:output_type -> chandler.catalog.v1.ListPackagesResponse
-	25, // 27: chandler.catalog.v1.CatalogService.GetPackage:output_type -> chandler.catalog.v1.Package
-	26, // 28: chandler.catalog.v1.CatalogService.GetIcon:output_type -> chandler.catalog.v1.Icon
-	27, // 29: chandler.catalog.v1.CatalogService.GetChannel:output_type -> chandler.catalog.v1.Channel
-	28, // 30: chandler.catalog.v1.CatalogService.GetBundle:output_type -> chandler.catalog.v1.Bundle
-	14, // 31: chandler.catalog.v1.CatalogService.StreamManifests:output_type -> chandler.catalog.v1.StreamManifestsResponse
-	29, // 32: chandler.catalog.v1.CatalogService.GetUpgradePath:output_type -> chandler.catalog.v1.UpgradePath
-	30, // 33: chandler.catalog.v1.CatalogService.Resolve:output_type -> chandler.catalog.v1.ResolveResponse
-	22, // [22:34] is the sub-list for method output_type
-	10, // [10:22] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	17, // 0: chandler.catalog.v1.StreamSnapshotResponse.header:type_name -> chandler.catalog.v1.StreamHeader
+	18, // 1: chandler.catalog.v1.StreamSnapshotResponse.package:type_name -> chandler.catalog.v1.PackageRecord
+	17, // 2: chandler.catalog.v1.ExportCatalogResponse.header:type_name -> chandler.catalog.v1.StreamHeader
+	18, // 3: chandler.catalog.v1.ExportCatalogResponse.package:type_name -> chandler.catalog.v1.PackageRecord
+	19, // 4: chandler.catalog.v1.ExportCatalogResponse.bundle:type_name -> chandler.catalog.v1.BundleRecord
+	20, // 5: chandler.catalog.v1.ExportCatalogResponse.manifest:type_name -> chandler.catalog.v1.ManifestChunk
+	21, // 6: chandler.catalog.v1.ExportCatalogResponse.blob:type_name -> chandler.catalog.v1.BlobRecord
+	22, // 7: chandler.catalog.v1.ListPackagesRequest.kind:type_name -> chandler.catalog.v1.PackageKind
+	23, // 8: chandler.catalog.v1.ListPackagesResponse.packages:type_name -> chandler.catalog.v1.PackageSummary
+	9,  // 9: chandler.catalog.v1.ListPackagesResponse.matches:type_name -> chandler.catalog.v1.Match
+	24, // 10: chandler.catalog.v1.ListPackagesResponse.categories:type_name -> chandler.catalog.v1.CategoryCount
+	25, // 11: chandler.catalog.v1.ListPackagesResponse.kinds:type_name -> chandler.catalog.v1.KindCount
+	20, // 12: chandler.catalog.v1.StreamManifestsResponse.chunk:type_name -> chandler.catalog.v1.ManifestChunk
+	0,  // 13: chandler.catalog.v1.CatalogService.GetCatalog:input_type -> chandler.catalog.v1.GetCatalogRequest
+	1,  // 14: chandler.catalog.v1.CatalogService.WatchCatalog:input_type -> chandler.catalog.v1.WatchCatalogRequest
+	3,  // 15: chandler.catalog.v1.CatalogService.StreamSnapshot:input_type -> chandler.catalog.v1.StreamSnapshotRequest
+	5,  // 16: chandler.catalog.v1.CatalogService.ExportCatalog:input_type -> chandler.catalog.v1.ExportCatalogRequest
+	7,  // 17: chandler.catalog.v1.CatalogService.ListPackages:input_type -> chandler.catalog.v1.ListPackagesRequest
+	10, // 18: chandler.catalog.v1.CatalogService.GetPackage:input_type -> chandler.catalog.v1.GetPackageRequest
+	11, // 19: chandler.catalog.v1.CatalogService.GetIcon:input_type -> chandler.catalog.v1.GetIconRequest
+	12, // 20: chandler.catalog.v1.CatalogService.GetChannel:input_type -> chandler.catalog.v1.GetChannelRequest
+	13, // 21: chandler.catalog.v1.CatalogService.GetBundle:input_type -> chandler.catalog.v1.GetBundleRequest
+	14, // 22: chandler.catalog.v1.CatalogService.StreamManifests:input_type -> chandler.catalog.v1.StreamManifestsRequest
+	16, // 23: chandler.catalog.v1.CatalogService.GetUpgradePath:input_type -> chandler.catalog.v1.GetUpgradePathRequest
+	26, // 24: chandler.catalog.v1.CatalogService.Resolve:input_type -> chandler.catalog.v1.ResolveRequest
+	27, // 25: chandler.catalog.v1.CatalogService.GetCatalog:output_type -> chandler.catalog.v1.Catalog
+	2,  // 26: chandler.catalog.v1.CatalogService.WatchCatalog:output_type -> chandler.catalog.v1.WatchCatalogResponse
+	4,  // 27: chandler.catalog.v1.CatalogService.StreamSnapshot:output_type -> chandler.catalog.v1.StreamSnapshotResponse
+	6,  // 28: chandler.catalog.v1.CatalogService.ExportCatalog:output_type -> chandler.catalog.v1.ExportCatalogResponse
+	8,  // 29: chandler.catalog.v1.CatalogService.ListPackages:output_type -> chandler.catalog.v1.ListPackagesResponse
+	28, // 30: chandler.catalog.v1.CatalogService.GetPackage:output_type -> chandler.catalog.v1.Package
+	29, // 31: chandler.catalog.v1.CatalogService.GetIcon:output_type -> chandler.catalog.v1.Icon
+	30, // 32: chandler.catalog.v1.CatalogService.GetChannel:output_type -> chandler.catalog.v1.Channel
+	31, // 33: chandler.catalog.v1.CatalogService.GetBundle:output_type -> chandler.catalog.v1.Bundle
+	15, // 34: chandler.catalog.v1.CatalogService.StreamManifests:output_type -> chandler.catalog.v1.StreamManifestsResponse
+	32, // 35: chandler.catalog.v1.CatalogService.GetUpgradePath:output_type -> chandler.catalog.v1.UpgradePath
+	33, // 36: chandler.catalog.v1.CatalogService.Resolve:output_type -> chandler.catalog.v1.ResolveResponse
+	25, // [25:37] is the sub-list for method output_type
+	13, // [13:25] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_chandler_catalog_v1_service_proto_init() }
@@ -1208,7 +1399,7 @@ func file_chandler_catalog_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chandler_catalog_v1_service_proto_rawDesc), len(file_chandler_catalog_v1_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
