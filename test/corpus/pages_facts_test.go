@@ -15,6 +15,8 @@ import (
 
 	"github.com/distribution/reference"
 	gocmp "github.com/google/go-cmp/cmp"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 
@@ -30,7 +32,8 @@ import (
 func TestTheAPIAgreesWithTheBundlesFiles(t *testing.T) {
 	t.Parallel()
 	sample := samplePackages(t, 25,
-		"bpfman-operator", "cert-manager", "cloudnative-pg", "flux", "keycloak-operator", "postgresql", "sailoperator")
+		"bpfman-operator", "cert-manager", "cloudnative-pg", "flux", "keycloak-operator", "postgresql", "sailoperator",
+		"service-binding-operator", "spark-gcp")
 	wanted := map[*catalog.Bundle]facts{}
 	total := map[string]int{}
 	for _, p := range sample {
@@ -91,14 +94,16 @@ type fileObject struct {
 	Kind     string
 	Metadata struct {
 		Name        string
+		Labels      map[string]string
 		Annotations struct {
 			Examples string `json:"alm-examples"`
 		}
 	}
-	Rules    []fileRule
-	RoleRef  struct{ Name string }
-	Subjects []struct{ Name string }
-	Spec     struct {
+	Rules           []fileRule
+	AggregationRule struct{ ClusterRoleSelectors []metav1.LabelSelector }
+	RoleRef         struct{ Name string }
+	Subjects        []struct{ Name string }
+	Spec            struct {
 		RelatedImages []struct{ Image string }
 		Install       struct {
 			Spec struct {
@@ -165,7 +170,8 @@ func (f facts) addExample(data []byte) {
 
 func factsInFiles(t *testing.T, b *catalog.Bundle) facts {
 	f := facts{sets.New[string]()}
-	for _, o := range objectsInFiles(t, b) {
+	objects := objectsInFiles(t, b)
+	for _, o := range objects {
 		switch o.Kind {
 		case "ClusterServiceVersion":
 			f.addCSV(o)
@@ -174,10 +180,28 @@ func factsInFiles(t *testing.T, b *catalog.Bundle) facts {
 		case "RoleBinding", "ClusterRoleBinding":
 			for _, subject := range o.Subjects {
 				f.addf("binding %s %s %t", o.RoleRef.Name, subject.Name, o.Kind == "ClusterRoleBinding")
+				f.addAggregated(o.RoleRef.Name, objects)
 			}
 		}
 	}
 	return f
+}
+
+// addAggregated gives a role the rules of those that it selects, as Kubernetes does.
+func (f facts) addAggregated(role string, objects []fileObject) {
+	isRole := func(o fileObject) bool { return o.Kind == "ClusterRole" && o.Metadata.Name == role }
+	i := slices.IndexFunc(objects, isRole)
+	if i < 0 {
+		return
+	}
+	for _, written := range objects[i].AggregationRule.ClusterRoleSelectors {
+		selector := must.Get(metav1.LabelSelectorAsSelector(&written))
+		for _, o := range objects {
+			if o.Kind == "ClusterRole" && selector.Matches(labels.Set(o.Metadata.Labels)) {
+				f.addRules("role "+role, o.Rules)
+			}
+		}
+	}
 }
 
 func (f facts) addRules(holder string, rules []fileRule) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
 )
@@ -67,8 +69,11 @@ func (w *writer) place(ctx context.Context) error {
 
 	// Only Chandler can do without a group, which lets each of them have its own mode.
 	groupless := placement{namespace: namespaceFor(w.Package.Name)}
-	var workable []placement
-	for _, candidate := range append(candidates, groupless) {
+	free, err := resolver.Resolve(ctx, w.resolverRequest(groupless))
+	if err != nil {
+		return err
+	}
+	for _, candidate := range candidates {
 		result, err := resolver.Resolve(ctx, w.resolverRequest(candidate))
 		if err != nil {
 			return err
@@ -77,29 +82,25 @@ func (w *writer) place(ctx context.Context) error {
 			w.unresolved = cmp.Or(w.unresolved, failure.Error())
 			continue
 		}
-		if !passesOverForMode(result) {
+		// Stock OLM ignores install modes as it chooses, so the group must not change the choice.
+		if free.Err() != nil || chosen(result).Equal(chosen(free)) {
 			w.placement, w.unresolved = candidate, ""
-			w.modesClash = candidate.mode == "" && candidates[0].mode != ""
 			return nil
 		}
-		workable = append(workable, candidate)
 	}
-	if len(workable) > 0 {
-		w.placement, w.unresolved = workable[0], ""
+	if free.Err() == nil {
+		w.placement, w.unresolved = groupless, ""
 		w.modesClash = true
 	}
 	return nil
 }
 
-// passesOverForMode reports whether an older version of something was taken because of the OperatorGroup.
-func passesOverForMode(result resolver.Result) bool {
-	isForMode := func(p resolver.PassedOver) bool { return strings.Contains(p.Reason, "install mode") }
+func chosen(result resolver.Result) sets.Set[*catalog.Bundle] {
+	bundles := sets.New[*catalog.Bundle]()
 	for choice := range result.Choices() {
-		if slices.ContainsFunc(choice.PassedOver, isForMode) {
-			return true
-		}
+		bundles.Insert(choice.Bundle)
 	}
-	return false
+	return bundles
 }
 
 func (w *writer) resolverRequest(p placement) resolver.Request {
@@ -123,7 +124,7 @@ func (w *writer) resolverRequest(p placement) resolver.Request {
 
 // placementNotes explains a placement that is not the usual one.
 func (w *writer) placementNotes() []string {
-	if w.modesClash && w.placement.mode == "" {
+	if w.modesClash {
 		return []string{"It shares no install mode with what it needs, so its namespace must have no OperatorGroup."}
 	}
 	if w.placement.targets == nil {
