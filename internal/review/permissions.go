@@ -76,7 +76,10 @@ func (c Contents) HostAccess() sets.Set[string] {
 				taken.Insert("a privileged container")
 			}
 			for _, capability := range ptr.Deref(context.Capabilities, corev1.Capabilities{}).Add {
-				taken.Insert("the capability " + string(capability))
+				// Even the restricted pod standard allows this one.
+				if capability != "NET_BIND_SERVICE" {
+					taken.Insert("the capability " + string(capability))
+				}
 			}
 		}
 	}

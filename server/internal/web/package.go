@@ -117,7 +117,7 @@ func (p pages) serveVersion(ctx context.Context, w http.ResponseWriter, about su
 	page := &packagePage{subject: about, Channel: channel, Categories: categoryLinks(about)}
 	page.APIs, page.OtherExamples = apiRows(b, here)
 	if b.GetName() == channel.GetHead() {
-		page.Pin = pinLink(here, at.pinned)
+		page.Pin = pinLink(b, here, at.pinned)
 	} else {
 		request := &catalogv1.GetUpgradePathRequest{Package: at.name, Channel: here.channel, From: b.GetName()}
 		page.Route, err = p.service.GetUpgradePath(ctx, request)
@@ -131,7 +131,11 @@ func (p pages) serveVersion(ctx context.Context, w http.ResponseWriter, about su
 	return nil
 }
 
-func pinLink(here address, isPinned bool) link {
+// pinLink is empty for a head that is pinned either way, because a dependency is missing.
+func pinLink(b *catalogv1.Bundle, here address, isPinned bool) link {
+	if b.GetInstructions()[0].GetUnresolved() != "" {
+		return link{}
+	}
 	here.pinned = !isPinned
 	if isPinned {
 		return link{Text: "Follow the channel instead", To: here.link() + "#install"}
