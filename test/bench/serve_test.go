@@ -269,11 +269,19 @@ func BenchmarkPages(b *testing.B) {
 
 	for form, db := range map[string]string{"published": fixture.PublishedDB(b), "inline": fixture.InlineDB(b)} {
 		_, address := fixture.FreePort()
-		startServer(b, fixture.Chandler(b), db, "--http", address)
+		s := startServer(b, fixture.Chandler(b), db, "--http", address)
 
 		reportLatency := func(what, prefix string, values []string) {
-			samples := sample(2000, func(i int) { fetch("http://" + address + prefix + values[i%len(values)]) })
-			reportLimit(what+", "+form+", 99th percentile", percentile(samples, 99), 10*time.Millisecond)
+			// The processor time is what stays the same on a busy machine.
+			var elapsed, processor []time.Duration
+			for i := range 2000 {
+				before := processorTime(s.Process)
+				elapsed = append(elapsed, timed(func() { fetch("http://" + address + prefix + values[i%len(values)]) }))
+				processor = append(processor, processorTime(s.Process)-before)
+			}
+			const limit = 10 * time.Millisecond
+			reportLimit(what+", "+form+", 99th percentile", percentile(elapsed, 99), limit)
+			reportLimit("the same, in the server's processor time", percentile(processor, 99), limit)
 		}
 		reportLatency("search over REST", "/v1/packages?query=", queries)
 		reportLatency("the grid", "/?query=", queries)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -71,6 +72,9 @@ func TestCatalogImages(t *testing.T) {
 	expectCompatible(t, servingBreaks(t, "docker://"+image, "docker://"+image))
 }
 
+// summaryMember is the one thing that is added to what the release read from a bundle's image.
+var summaryMember = regexp.MustCompile(`"chandlerSummary":\s*\{[^}]*\},`)
+
 // read returns a source as a build of Chandler renders it.
 func read(program, source string) (*catalog.Catalog, error) {
 	var stderr bytes.Buffer
@@ -81,7 +85,7 @@ func read(program, source string) (*catalog.Catalog, error) {
 		return nil, fmt.Errorf("%s cannot be opened: %w\n%s", source, err, &stderr)
 	}
 
-	parsed, findings := fbc.Parse("rendered.json", rendered)
+	parsed, findings := fbc.Parse("rendered.json", summaryMember.ReplaceAll(rendered, nil))
 	return parsed, findings.Err()
 }
 
