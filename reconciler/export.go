@@ -35,6 +35,7 @@ func (o Offline) Export(ctx context.Context, declared *Declared) (Manifests, err
 	if err != nil {
 		return Manifests{}, err
 	}
+	r.isExport = true
 	renderings, err := r.next(ctx)
 	if err != nil {
 		return Manifests{}, err

@@ -22,6 +22,7 @@ func TestNodes(t *testing.T) {
 		"staged":    stopsAtTheFirstFailureAndResumes,
 		"undone":    undoesItsSetup,
 		"returned":  rollsASetupBack,
+		"narrowed":  warnsOfNodesThatAreLeftBehind,
 		"adopted":   claimsARunningSetup,
 		"unproved":  keepsDependentsBackUntilProved,
 		"scheduled": provesASchedulerByABoundPod,
@@ -124,7 +125,7 @@ func undoesItsSetup(t *tenant) {
 
 	_, preview := t.plan(clustertest.Subscription("undone", t.catalog, ""))
 	setup := preview.Plans[0].Steps[1]
-	expect(t, append(setup.Cautions, setup.Details...), "host access: writes /etc; sees the node's .*a few at a time")
+	expect(t, append(setup.Cautions, setup.Details...), "host access: the path /etc; hostPID .*it selects 7")
 	t.subscribe("undone", probed)
 	t.AwaitReady("undone", "1.0.0")
 	t.Expect("subscription/undone", nodesAvailable, "^True NodesMatch undone: works on undone-00, .* undone-06$")
@@ -190,6 +191,30 @@ func rollsASetupBack(t *tenant) {
 	t.expectRuns(fleet, "installer:1", 4+1, 4)
 }
 
+func warnsOfNodesThatAreLeftBehind(t *tenant) {
+	const standard = `{"metadata": {"labels": {"pod-security.kubernetes.io/enforce": %q}}}`
+	t.SimulateNodes(3)
+	t.Patch("namespace/narrowed", standard, "baseline")
+	first := t.runtimePackage("1.0.0", "installer:1")
+	t.serve(build(t, first, t.runtimePackage("2.0.0", "")))
+	t.subscribe("narrowed", "version: 1.0.0")
+	t.Await("subscription/narrowed", ready, "^False Blocked namespace narrowed does not admit .*enforce=privileged")
+	t.Patch("namespace/narrowed", standard, "privileged")
+	t.AwaitReady("narrowed", "1.0.0")
+
+	cautions := func(spec string) []string {
+		_, preview := t.plan(clustertest.Subscription("narrowed", t.catalog, spec))
+		return slices.Concat(preview.Plans[0].Steps[1].Cautions, preview.Plans[0].Blockers)
+	}
+	expect(t, cautions("version: 1.0.0, config: {nodeSelector: {pool: typo}}"), "no longer selects 3 of its nodes")
+	expect(t, cautions(""), "its nodes stay set up")
+
+	t.subscribe("narrowed", "")
+	t.AwaitReady("narrowed", "2.0.0")
+	t.Check(t.uninstall("narrowed", reconciler.Removal{}))
+	expect(t, t.countNodes("setup.chandler.dev/narrowed=left,!ready.chandler.dev/narrowed"), "^3$")
+}
+
 func claimsARunningSetup(t *tenant) {
 	fleet := t.SimulateNodes(4)
 	t.Apply(runtimeClassFormat, t.Namespace)
@@ -241,7 +266,7 @@ func provesASchedulerByABoundPod(t *tenant) {
 
 	// No scheduler runs here, so a pod of anyone else's waits too.
 	t.Apply(podFormat, "patient", "schedulerName: bin-packing")
-	t.expectPending("patient", "NoLeader", "run chandler status -n scheduled "+name)
+	t.expectPending("patient", "NoLeader", "kubectl get pods -n scheduled")
 	t.Apply(podFormat, "misspelt", "schedulerName: binpacking")
 	t.expectPending("misspelt", "NoSuchScheduler", `did you mean "bin-packing"`)
 	statuses, err := t.commands().Status(t.Context(), t.Namespace, name)

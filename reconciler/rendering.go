@@ -42,6 +42,8 @@ type renderer struct {
 	kinds change.KindScope
 	// apis are served besides Kubernetes's own, for a chart that asks.
 	apis []string
+	// isExport is set if the objects are for a cluster that has no controller.
+	isExport bool
 }
 
 // A rendering is the objects of one version of one install.
@@ -143,6 +145,11 @@ func (r *renderer) renderChoice(ctx context.Context, choice resolver.Choice) (re
 		c.Request = olmv0.RequestOf(subscriptions[0])
 	}
 
+	if choice.Generated && r.probesIn(c.Owner().Namespace) {
+		// A dependency inherits the probe, which takes rights of its own.
+		c.Request.Probe = &install.Probe{}
+	}
+
 	source := r.catalog(choice.Catalog)
 	b, err := r.fetcher.Fetch(ctx, source, install.ContentOf(source, choice.Bundle))
 	if err != nil {
@@ -154,6 +161,7 @@ func (r *renderer) renderChoice(ctx context.Context, choice resolver.Choice) (re
 		Kinds: r.kinds,
 		APIs:  r.apis,
 	}
+	standalone.Unattended = r.isExport
 	rendered, err := standalone.Render(ctx, c, b)
 	if err != nil {
 		return rendering{}, err

@@ -183,7 +183,8 @@ func printBundle(w io.Writer, p *catalogv1.Package, b *catalogv1.Bundle, route *
 	for _, class := range b.GetRuntimeClasses() {
 		printRuntimeClass(w, class)
 	}
-	printScheduler(w, b.GetScheduler())
+	printSection(w, "Sets up its nodes", describe.NodeSetupFacts(b.GetNodeSetup())...)
+	printScheduler(w, b.GetScheduler(), describe.SchedulerImage(b))
 	printChart(w, b.GetChart())
 
 	images := b.GetImages()
@@ -324,8 +325,7 @@ func pairsLine(label string, values map[string]string) string {
 	return strings.Join(words, " ")
 }
 
-func printScheduler(w io.Writer, scheduler *catalogv1.Scheduler) {
-	image := cmp.Or(scheduler.GetImage(), "the official one, at the cluster's version")
+func printScheduler(w io.Writer, scheduler *catalogv1.Scheduler, image string) {
 	for _, profile := range scheduler.GetProfiles() {
 		lines := []string{"image: " + image}
 		for _, plugin := range profile.GetEnabledPlugins() {

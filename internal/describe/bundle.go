@@ -52,6 +52,7 @@ func Bundle(p *catalog.Package, b *catalog.Bundle) *catalogv1.Bundle {
 		Images:          images(b, contents),
 		Examples:        examples(csv.Annotations["alm-examples"]),
 		RuntimeClasses:  runtimeClasses(readable),
+		NodeSetup:       nodeSetup(readable),
 		Scheduler:       scheduler(readable),
 		Chart:           chart(b, csv),
 	}

@@ -1,73 +1,88 @@
 package review
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 )
 
-// HostAccessPrefix begins a caution that lists [HostAccess], so that it can be shown before any other.
+// HostAccessPrefix begins a plan's caution that lists [HostAccess], so that it can be shown before any other.
 const HostAccessPrefix = "host access: "
 
-// HostAccess lists what a pod may do to its node, the worst first.
+// HostAccess names what a pod takes of its node, the worst first.
 func HostAccess(pod *corev1.PodSpec) []string {
-	containers := slices.Concat(pod.InitContainers, pod.Containers)
-	var access, capabilities []string
-	for _, c := range containers {
-		security := ptr.Deref(c.SecurityContext, corev1.SecurityContext{})
-		if ptr.Deref(security.Privileged, false) {
-			access = append(access, fmt.Sprintf("container %s is privileged, and so root on the node", c.Name))
+	var privileges []string
+	var mounts []corev1.VolumeMount
+	capabilities := sets.New[string]()
+	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
+		mounts = append(mounts, container.VolumeMounts...)
+		context := ptr.Deref(container.SecurityContext, corev1.SecurityContext{})
+		if ptr.Deref(context.Privileged, false) {
+			privileges = []string{"a privileged container"}
 		}
-		for _, capability := range ptr.Deref(security.Capabilities, corev1.Capabilities{}).Add {
+		for _, capability := range ptr.Deref(context.Capabilities, corev1.Capabilities{}).Add {
 			// Even the restricted pod standard allows this one.
 			if capability != "NET_BIND_SERVICE" {
-				capabilities = append(capabilities, string(capability))
+				capabilities.Insert("the capability " + string(capability))
 			}
 		}
 	}
 
-	written, read := hostPaths(pod.Volumes, containers)
-	for _, path := range written {
-		access = append(access, "writes "+path)
-	}
-	if pod.HostPID {
-		access = append(access, "sees the node's processes")
-	}
-	if pod.HostNetwork {
-		access = append(access, "uses the node's network")
-	}
-	if pod.HostIPC {
-		access = append(access, "shares the node's memory segments")
-	}
-	for _, path := range read {
-		access = append(access, "reads "+path)
-	}
-	if len(capabilities) > 0 {
-		slices.Sort(capabilities)
-		access = append(access, "has the capabilities "+strings.Join(slices.Compact(capabilities), ", "))
-	}
-	return access
-}
-
-// hostPaths returns those of the node that some containers mount.
-func hostPaths(volumes []corev1.Volume, containers []corev1.Container) (written, read []string) {
-	var mounts []corev1.VolumeMount
-	for _, c := range containers {
-		mounts = append(mounts, c.VolumeMounts...)
-	}
-	for _, volume := range volumes {
-		isMount := func(m corev1.VolumeMount) bool { return m.Name == volume.Name }
-		isWritable := func(m corev1.VolumeMount) bool { return isMount(m) && !m.ReadOnly }
-		switch {
-		case volume.HostPath == nil:
-		case slices.ContainsFunc(mounts, isWritable):
-			written = append(written, volume.HostPath.Path)
-		case slices.ContainsFunc(mounts, isMount):
-			read = append(read, volume.HostPath.Path)
+	var namespaces []string
+	for name, isShared := range map[string]bool{
+		"hostIPC": pod.HostIPC, "hostNetwork": pod.HostNetwork, "hostPID": pod.HostPID,
+	} {
+		if isShared {
+			namespaces = append(namespaces, name)
 		}
 	}
-	return written, read
+	slices.Sort(namespaces)
+	return slices.Concat(privileges, hostPaths(pod.Volumes, mounts), namespaces, sets.List(capabilities))
+}
+
+func hostPaths(volumes []corev1.Volume, mounts []corev1.VolumeMount) []string {
+	var written, read []string
+	for _, volume := range volumes {
+		isReadOnly := func(m corev1.VolumeMount) bool { return m.Name == volume.Name && m.ReadOnly }
+		isWritable := func(m corev1.VolumeMount) bool { return m.Name == volume.Name && !m.ReadOnly }
+		switch {
+		case volume.HostPath == nil:
+		case slices.ContainsFunc(mounts, isReadOnly) && !slices.ContainsFunc(mounts, isWritable):
+			read = append(read, "the path "+volume.HostPath.Path+" (read-only)")
+		default:
+			written = append(written, "the path "+volume.HostPath.Path)
+		}
+	}
+	return append(written, read...)
+}
+
+// HostAccess names what the bundle's pods take of their nodes.
+func (c Contents) HostAccess() sets.Set[string] {
+	taken := sets.New[string]()
+	for _, pod := range c.pods() {
+		taken.Insert(HostAccess(&pod)...)
+	}
+	return taken
+}
+
+func (c Contents) pods() []corev1.PodSpec {
+	type workload struct {
+		Spec struct{ Template corev1.PodTemplateSpec }
+	}
+	var pods []corev1.PodSpec
+	for _, kind := range bundle.WorkloadKinds {
+		for _, w := range decodeAll[workload](c.bundle, kind) {
+			pods = append(pods, w.Spec.Template.Spec)
+		}
+	}
+	if c.csv != nil {
+		for _, deployment := range c.csv.Spec.InstallStrategy.StrategySpec.DeploymentSpecs {
+			pods = append(pods, deployment.Spec.Template.Spec)
+		}
+	}
+	return pods
 }

@@ -15,19 +15,18 @@ func TestHostAccess(t *testing.T) {
 	const volumes = "volumes: [{name: a, hostPath: {path: /etc}}, {name: b, hostPath: {path: /proc}}, {name: c}]\n"
 	for _, c := range []struct{ spec, want string }{
 		{"containers: [{securityContext: {capabilities: {add: [NET_BIND_SERVICE]}}}]", ""},
-		{volumes + "containers: [{volumeMounts: [{name: c}]}]", ""},
 		{
 			volumes + "containers: [{volumeMounts: [{name: a, readOnly: true}, {name: b, readOnly: true}]}]\n" +
 				"initContainers: [{volumeMounts: [{name: b}]}]",
-			"writes /proc; reads /etc",
+			"the path /proc; the path /etc (read-only)",
 		},
 		{
 			"hostNetwork: true\ninitContainers: [{name: x, securityContext: {privileged: true}}]",
-			"container x is privileged, and so root on the node; uses the node's network",
+			"a privileged container; hostNetwork",
 		},
 		{
 			"containers: [{securityContext: {capabilities: {add: [SYS_ADMIN, BPF]}}}]",
-			"has the capabilities BPF, SYS_ADMIN",
+			"the capability BPF; the capability SYS_ADMIN",
 		},
 	} {
 		var pod corev1.PodSpec

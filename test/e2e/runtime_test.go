@@ -64,7 +64,7 @@ func installsGVisorAndUndoesIt(c cluster) {
 	before := otherPods()
 
 	c.expectMatch(c.planOf(clustertest.Subscription("sandboxed", catalog, "")),
-		`^install gvisor/gvisor-nodes .*\n  ! DaemonSet \S+ host access: container installer is privileged.*writes /;`)
+		`^install gvisor/gvisor-nodes .*\n  ! DaemonSet \S+ host access: a privileged container; the path /; hostPID`)
 
 	// Only gVisor's own kernel says that.
 	c.Subscribe("sandboxed", catalog, `probe: {image: "registry.example/chandler/gvisor-installer:1.0.0",

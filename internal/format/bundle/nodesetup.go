@@ -7,7 +7,7 @@ import (
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/utils/ptr"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
@@ -61,6 +61,7 @@ func SignalsDone(pod *corev1.PodSpec) bool {
 // setupFacts is what a DaemonSet says. It counts only if that turns out to be its bundle's [NodeSetup].
 type setupFacts struct {
 	images   []string
+	class    string
 	findings catalog.Findings
 }
 
@@ -76,38 +77,13 @@ func (f *parsedFile) readDaemonSet(d *yamldoc.Document, o *object) []byte {
 
 	o.setup = &setupFacts{findings: checked.findings}
 	pod := set.Spec.Template.Spec
+	o.setup.class = ptr.Deref(pod.RuntimeClassName, "")
 	for _, container := range slices.Concat(pod.InitContainers, pod.Containers) {
 		if !slices.Contains(o.setup.images, container.Image) {
 			o.setup.images = append(o.setup.images, container.Image)
 		}
 	}
 	return data
-}
-
-func (f *parsedFile) checkSetup(d *yamldoc.Document, set *appsv1.DaemonSet) {
-	f.checkAPIVersion(d, appsv1.SchemeGroupVersion.String())
-	f.field(d, "metadata", "name").check(set.Name, validation.IsDNS1123Subdomain)
-	if _, err := UndoCommand(set.Annotations); err != nil {
-		annotation := f.field(d, "metadata", "annotations", AnnotationUndoCommand)
-		annotation.reject(set.Annotations[AnnotationUndoCommand], err.Error())
-	}
-
-	pod := &set.Spec.Template.Spec
-	containers := f.field(d, "spec", "template", "spec", "containers")
-	if len(pod.Containers) == 0 {
-		containers.fail("is empty", "add the container that sets a node up")
-		return
-	}
-	for i, container := range pod.Containers {
-		if container.Image == "" {
-			containers.item(i).fail("has no image", "name one")
-		}
-	}
-	if !SignalsDone(pod) {
-		f.add(catalog.Warning, containers.position(),
-			"the pod is ready as soon as it starts, so an upgrade cannot tell when a node is done",
-			"add a startupProbe that passes once the node is set up")
-	}
 }
 
 // useNodeSetup is for a bundle that has no ClusterServiceVersion.
@@ -126,6 +102,12 @@ func (b *builder) useNodeSetup() {
 	for _, finding := range setup.setup.findings {
 		finding.File = setup.at.File
 		b.findings = append(b.findings, finding)
+	}
+	for _, class := range inline.ProvidedRuntimeClasses() {
+		if class.Name == setup.setup.class {
+			b.add(catalog.Error, setup.at, "the DaemonSet runs under the class that it has to set up first",
+				"delete its runtimeClassName")
+		}
 	}
 	for _, image := range setup.setup.images {
 		inline.RelatedImages = append(inline.RelatedImages, catalog.RelatedImage{Name: setupImageName, Image: image})

@@ -40,9 +40,10 @@ func (p *Publisher) abridge(inline *catalog.Bundle) ([]jsontext.Value, error) {
 	byName := func(a, b catalog.Manifest) int {
 		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name), bytes.Compare(a.Sum[:], b.Sum[:]))
 	}
+	setup, hasSetup := NodeSetup(inline)
 	var objects []jsontext.Value
 	for _, m := range slices.SortedFunc(slices.Values(inline.Manifests), byName) {
-		object, err := p.abridgeManifest(m)
+		object, err := p.abridgeManifest(m, hasSetup && m.Sum == setup.Sum)
 		if err != nil {
 			return nil, err
 		}
@@ -52,21 +53,21 @@ func (p *Publisher) abridge(inline *catalog.Bundle) ([]jsontext.Value, error) {
 }
 
 // abridgeManifest keeps only the name of most kinds, so nothing of a Secret reaches a catalog.
-func (p *Publisher) abridgeManifest(m catalog.Manifest) ([]byte, error) {
+func (p *Publisher) abridgeManifest(m catalog.Manifest, isNodeSetup bool) ([]byte, error) {
 	switch {
 	case m.Kind == kindCSV:
 		csv := DecodeInstall(&catalog.Bundle{Manifests: []catalog.Manifest{m}})
 		return withSpec(m, abridgeCSV(csv.Spec))
 	case m.Kind == kindCRD:
 		return p.crds.abridge(m)
-	case slices.Contains(WorkloadKinds, m.Kind):
-		return abridgeWorkload(m)
-	case slices.Contains(keptWhole, m.Kind):
+	case slices.Contains(keptWhole, m.Kind) || isNodeSetup:
 		data, err := m.JSON()
 		if err != nil {
 			return nil, err
 		}
 		return catalog.CanonicalJSON(data)
+	case slices.Contains(WorkloadKinds, m.Kind):
+		return abridgeWorkload(m)
 	default:
 		return withSpec(m, struct{}{})
 	}
@@ -126,17 +127,21 @@ func abridgeWorkload(m catalog.Manifest) ([]byte, error) {
 // abridgePod keeps a pod's images, and what it takes of its node.
 func abridgePod(pod corev1.PodSpec) corev1.PodSpec {
 	isOffHost := func(volume corev1.Volume) bool { return volume.HostPath == nil }
+	onHost := slices.DeleteFunc(slices.Clone(pod.Volumes), isOffHost)
 	return corev1.PodSpec{
 		HostIPC:        pod.HostIPC,
 		HostNetwork:    pod.HostNetwork,
 		HostPID:        pod.HostPID,
-		Volumes:        slices.DeleteFunc(slices.Clone(pod.Volumes), isOffHost),
-		InitContainers: abridgeContainers(pod.InitContainers),
-		Containers:     abridgeContainers(pod.Containers),
+		Volumes:        onHost,
+		InitContainers: abridgeContainers(pod.InitContainers, onHost),
+		Containers:     abridgeContainers(pod.Containers, onHost),
 	}
 }
 
-func abridgeContainers(containers []corev1.Container) []corev1.Container {
+func abridgeContainers(containers []corev1.Container, onHost []corev1.Volume) []corev1.Container {
+	isOffHost := func(mount corev1.VolumeMount) bool {
+		return !slices.ContainsFunc(onHost, func(volume corev1.Volume) bool { return volume.Name == mount.Name })
+	}
 	isNoImage := func(variable corev1.EnvVar) bool { return !strings.HasPrefix(variable.Name, RelatedImagePrefix) }
 	var kept []corev1.Container
 	for _, container := range containers {
@@ -144,6 +149,7 @@ func abridgeContainers(containers []corev1.Container) []corev1.Container {
 			Name:            container.Name,
 			Image:           container.Image,
 			Env:             slices.DeleteFunc(slices.Clone(container.Env), isNoImage),
+			VolumeMounts:    slices.DeleteFunc(slices.Clone(container.VolumeMounts), isOffHost),
 			SecurityContext: container.SecurityContext,
 		})
 	}

@@ -21,21 +21,26 @@ func (a *Applier) Nodes(actor client.Client, r *revision.Revision) nodes.Client 
 	return nodes.Client{Cluster: a.cluster, Actor: actor, Owner: r.Owner}
 }
 
-// undoSetup goes by the DaemonSet as it was recorded, since the live one may have been edited or deleted.
 func (a *Applier) undoSetup(ctx context.Context, actor client.Client, r *revision.Revision) error {
+	readSetup := func() (*appsv1.DaemonSet, error) { return a.recordedSetup(ctx, r) }
+	return a.Nodes(actor, r).Undo(ctx, readSetup, r.OfKind(kube.RuntimeClass))
+}
+
+// recordedSetup returns the DaemonSet as it was recorded, since the live one may have been edited or deleted.
+func (a *Applier) recordedSetup(ctx context.Context, r *revision.Revision) (*appsv1.DaemonSet, error) {
 	objects, err := a.planner.Store.Objects(ctx, r)
 	if errors.Is(err, revision.ErrContentLost) {
 		remedy := "restore it from a backup, or uninstall with --no-hooks, which leaves the nodes set up"
-		return &install.DamagedError{Fault: err.Error(), Remedy: remedy}
+		return nil, &install.DamagedError{Fault: err.Error(), Remedy: remedy}
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	i := slices.IndexFunc(objects, func(o *unstructured.Unstructured) bool { return r.IsSetup(kube.RefOf(o)) })
 	if i < 0 {
-		return fmt.Errorf("revision %d does not hold %s", r.Number, r.NodeSetup)
+		return nil, fmt.Errorf("revision %d does not hold %s", r.Number, r.NodeSetup)
 	}
-	return a.Nodes(actor, r).Undo(ctx, kube.As[appsv1.DaemonSet](objects[i]), r.OfKind(kube.RuntimeClass))
+	return kube.As[appsv1.DaemonSet](objects[i]), nil
 }
 
 // claimRunningSetup is for a DaemonSet that may be running already, on nodes that nobody has labelled for it.

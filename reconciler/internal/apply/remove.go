@@ -122,8 +122,8 @@ func (a *Applier) Uninstall(ctx context.Context, actor client.Client, r *revisio
 	if err := a.sweepHooks(ctx, actor, r); err != nil {
 		return err
 	}
-	if r.ConcernsNodes() {
-		if err := a.Nodes(actor, r).Leave(ctx, r.NodeSetup != nil); err != nil {
+	if r.ConcernsNodes() || r.HasSetUpNodes() {
+		if err := a.Nodes(actor, r).Leave(ctx, r.HasSetUpNodes()); err != nil {
 			return err
 		}
 	}

@@ -59,6 +59,7 @@ func newRevision(owner install.Owner, previous *revision.Revision, reason string
 		next.AvoidedFor = previous.AvoidedFor
 		next.Patched = previous.Patched
 		next.TakenOver = previous.TakenOver
+		next.FollowsSetup = previous.HasSetUpNodes()
 	}
 	return next
 }

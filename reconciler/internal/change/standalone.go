@@ -22,6 +22,8 @@ type Standalone struct {
 	Kinds KindScope
 	// APIs are served besides Kubernetes's own, and are written as a chart asks for them.
 	APIs []string
+	// Unattended is set if the objects are for a cluster that has no controller.
+	Unattended bool
 }
 
 // A Rendering is the objects of a change, and what a chart would have read from a cluster.
@@ -46,7 +48,7 @@ func (s Standalone) Render(ctx context.Context, change install.Change, b *catalo
 		return s.renderChart(ctx, next, b, change.Choice.Installed != nil)
 	}
 	input := renderInput(next, b)
-	input.Unattended = true
+	input.Unattended = s.Unattended
 	rendered, err := renderFor(s.Site, s.Kinds, input)
 	return Rendering{Rendered: rendered}, err
 }

@@ -94,8 +94,7 @@ func (p Planner) Abandon(
 func (p Planner) returnTo(
 	ctx context.Context, request *install.Request, next, from, to *revision.Revision,
 ) (*Prepared, error) {
-	// Who may act, what is proved and what happens on deletion are never rolled back.
-	next.Settings.Probe = from.Settings.Probe
+	// Who may act, and what happens on deletion, are never rolled back.
 	next.Settings.ServiceAccount = p.AccountOf(from)
 	next.Settings.DeletionPolicy = from.Settings.DeletionPolicy
 

@@ -82,8 +82,8 @@ func (p Planner) Update(ctx context.Context, decision *install.Decision, r *revi
 
 // changesPods reports whether new settings may, so that adopted pods cannot be kept as they are.
 func changesPods(before, after install.Settings) bool {
-	before.Ignore = nil
-	after.Ignore = nil
+	before.Ignore, before.Probe = nil, nil
+	after.Ignore, after.Probe = nil, nil
 	return kube.Hash(before) != kube.Hash(after)
 }
 

@@ -222,7 +222,8 @@ func (s *Snapshot) subscription(request *install.Request) resolver.Subscription 
 			if s.asksToRetry(request, r, name) {
 				continue
 			}
-			failed := resolver.PassedOver{Bundle: name, Reason: "failed, and was rolled back"}
+			const reason = "failed, and was rolled back; to go on, pin spec.version to it, or have a later one skip it"
+			failed := resolver.PassedOver{Bundle: name, Reason: reason}
 			subscription.Avoid = append(subscription.Avoid, failed)
 		}
 	}

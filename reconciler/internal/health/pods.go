@@ -56,10 +56,11 @@ func OfPod(pod *corev1.Pod) string {
 		if waiting == nil {
 			continue
 		}
-		switch waiting.Reason {
-		case "ErrImagePull", "ImagePullBackOff", "InvalidImageName":
+		if awaitsImage(container) {
 			return fmt.Sprintf("the image %s cannot be pulled; check that it exists, and the pull Secrets and mirrors",
 				container.Image)
+		}
+		switch waiting.Reason {
 		case "CrashLoopBackOff":
 			return fmt.Sprintf("container %s keeps exiting; see kubectl logs -n %s %s -c %[1]s",
 				container.Name, pod.Namespace, pod.Name)
@@ -68,4 +69,14 @@ func OfPod(pod *corev1.Pod) string {
 		}
 	}
 	return ""
+}
+
+// LacksImage reports whether the image of one of a pod's containers cannot be pulled.
+func LacksImage(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.ContainerStatuses, awaitsImage)
+}
+
+func awaitsImage(container corev1.ContainerStatus) bool {
+	reasons := []string{"ErrImagePull", "ImagePullBackOff", "InvalidImageName"}
+	return container.State.Waiting != nil && slices.Contains(reasons, container.State.Waiting.Reason)
 }

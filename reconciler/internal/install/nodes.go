@@ -1,6 +1,10 @@
 package install
 
-import "github.com/chandler-dev/chandler/reconciler/internal/kube"
+import (
+	"slices"
+
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+)
 
 // A Probe asks for proof, by real pods, that a package's runtime classes and schedulers work. Revisions store it.
 type Probe struct {
@@ -9,6 +13,11 @@ type Probe struct {
 	Command []string `json:"command,omitempty"`
 	// Names picks some of the classes and schedulers. It is empty for all.
 	Names []string `json:"names,omitempty"`
+}
+
+// Covers reports whether a class or a scheduler is to be proved. A nil probe covers none.
+func (p *Probe) Covers(name string) bool {
+	return p != nil && (len(p.Names) == 0 || slices.Contains(p.Names, name))
 }
 
 // Nodes says which nodes can run an install's runtime classes.

@@ -47,6 +47,8 @@ type Settings struct {
 	Patches       []Patch  `json:"patches,omitempty"`
 	Ignore        []Ignore `json:"ignore,omitempty"`
 	Chart         *Chart   `json:"chart,omitempty"`
+	// Probe is set only for a bundle that may have something to prove.
+	Probe *Probe `json:"probe,omitempty"`
 	// Proxy is passed to operators, unless Config names any of its variables.
 	Proxy   []corev1.EnvVar  `json:"proxy,omitempty"`
 	Mirrors registry.Mirrors `json:"mirrors,omitempty"`

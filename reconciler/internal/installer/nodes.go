@@ -36,6 +36,9 @@ func (p *pass) tendNodes(ctx context.Context, workloadsReady bool) (unready stri
 	}
 	actions, report := nodes.Next(job, snapshot)
 	p.noteNodes(report)
+	if p.request.Paused && report.Unready != "" {
+		return "it is paused, so no node is begun until spec.paused is unset; " + report.Unready, nil
+	}
 	if p.request.Paused || actions.IsEmpty() {
 		return report.Unready, nil
 	}

@@ -38,6 +38,8 @@ const (
 	TaskLabel = "chandler.dev/node-task"
 	// TaskHashAnnotation, on such a pod, tells one version of its work from another.
 	TaskHashAnnotation = "chandler.dev/task-hash"
+	// StandsInAnnotation is on a runtime class that is only for probes, and names the class that it stands in for.
+	StandsInAnnotation = "chandler.dev/probes-for"
 	// CRDSourceAnnotation holds the package and version that a CRD came from.
 	CRDSourceAnnotation = "chandler.dev/source"
 	// PatchedInAnnotation holds the namespace of the install that has patched a CRD.

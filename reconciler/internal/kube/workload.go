@@ -1,11 +1,14 @@
 package kube
 
 import (
+	"maps"
+
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
 
 // nonRootUser is the user of that name in distroless images.
@@ -55,6 +58,20 @@ func RestrictedPod(container corev1.Container) corev1.PodSpec {
 			RunAsUser:      new(int64(nonRootUser)),
 			SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 		},
+	}
+}
+
+// NodeSelector returns a test of whether a pod's selector and affinity admit a node, leaving some labels aside.
+func NodeSelector(pod corev1.PodSpec, aside ...string) func(*corev1.Node) bool {
+	pod.NodeSelector = maps.Clone(pod.NodeSelector)
+	for _, key := range aside {
+		delete(pod.NodeSelector, key)
+	}
+	required := nodeaffinity.GetRequiredNodeAffinity(&corev1.Pod{Spec: pod})
+	return func(node *corev1.Node) bool {
+		// A term that cannot be read admits no node, as in the scheduler.
+		admits, _ := required.Match(node)
+		return admits
 	}
 }
 

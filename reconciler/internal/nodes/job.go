@@ -14,9 +14,6 @@ package nodes
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -24,7 +21,6 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/chandler-dev/chandler/internal/spelling"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
@@ -42,6 +38,8 @@ type Job struct {
 	// Setup is nil for a package that sets nothing up, and Probe if no proof is asked for.
 	Setup *appsv1.DaemonSet
 	Probe *install.Probe
+	// StandIns names the class to probe in place of each that selects only the nodes that are done.
+	StandIns map[string]string
 	// PullSecrets are for the probe's image.
 	PullSecrets []corev1.LocalObjectReference
 
@@ -55,7 +53,7 @@ type Job struct {
 
 // ReadJob takes the objects as they are live, since that is what nodes and pods go by.
 func ReadJob(ctx context.Context, c client.Reader, r *revision.Revision) (*Job, error) {
-	job := &Job{Owner: r.Owner, Revision: r.Number}
+	job := &Job{Owner: r.Owner, Revision: r.Number, StandIns: map[string]string{}}
 	for _, scheduler := range r.Light().ProvidedSchedulers() {
 		job.Schedulers = append(job.Schedulers, scheduler.Name)
 	}
@@ -64,7 +62,11 @@ func ReadJob(ctx context.Context, c client.Reader, r *revision.Revision) (*Job, 
 		if err := c.Get(ctx, ref.Key(), class); err != nil {
 			return nil, err
 		}
-		job.Classes = append(job.Classes, class)
+		if original := class.Annotations[kube.StandsInAnnotation]; original != "" {
+			job.StandIns[original] = class.Name
+		} else {
+			job.Classes = append(job.Classes, class)
+		}
 	}
 	if r.NodeSetup != nil {
 		job.Setup = &appsv1.DaemonSet{}
@@ -82,29 +84,6 @@ func ReadJob(ctx context.Context, c client.Reader, r *revision.Revision) (*Job, 
 		job.PullSecrets = config.ImagePullSecrets
 	}
 	return job, nil
-}
-
-// probes reports whether a class or a scheduler is to be proved.
-func (j Job) probes(name string) bool {
-	return j.Probe != nil && (len(j.Probe.Names) == 0 || slices.Contains(j.Probe.Names, name))
-}
-
-// checkProbeNames returns a fault for a name that the package does not have, since that would prove nothing.
-func (j Job) checkProbeNames() string {
-	if j.Probe == nil {
-		return ""
-	}
-	known := slices.Clone(j.Schedulers)
-	for _, class := range j.Classes {
-		known = append(known, class.Name)
-	}
-	for _, name := range j.Probe.Names {
-		if !slices.Contains(known, name) {
-			const format = "spec.probe.names has %q, and the package has only %s%s"
-			return fmt.Sprintf(format, name, strings.Join(known, ", "), spelling.Hint(name, known))
-		}
-	}
-	return ""
 }
 
 // ownSelector returns the labels that a class's author has asked of its nodes.

@@ -46,7 +46,7 @@ type node struct {
 	proofs   []*proof
 	recorded map[string]result
 	probePod *corev1.Pod
-	// probing is set if a probe is under way, or is about to be.
+	// probing is set if a probe is under way, or is being started.
 	probing bool
 }
 
@@ -68,9 +68,8 @@ func Next(job Job, snapshot Snapshot) (Actions, Report) {
 	s.deleteUndoPods()
 
 	report := s.report()
-	fault := cmp.Or(job.checkProbeNames(), schedulerFault)
-	report.Usable = report.Usable && fault == ""
-	report.Unready = cmp.Or(fault, report.Unready)
+	report.Usable = report.Usable && schedulerFault == ""
+	report.Unready = cmp.Or(schedulerFault, report.Unready)
 	return s.actions, report
 }
 
@@ -88,11 +87,11 @@ func (s *step) labelReadyNodes() {
 		return
 	}
 	for _, n := range s.nodes {
-		isBroken := n.setup.phase == failed || n.failedProof() != nil && !n.probing
+		isBroken := n.setup.phase == failed || n.proofThat(fails) != nil
 		switch {
 		case n.setup.phase == outside, isBroken && !isDown(n.Node):
 			s.actions.unlabel(n.Node, s.Owner.ReadyLabel())
-		case n.setup.phase == done && !isBroken:
+		case n.isProved():
 			s.actions.label(n.Node, s.Owner.ReadyLabel(), "true")
 		}
 	}
@@ -107,15 +106,20 @@ func (s *step) deleteUndoPods() {
 	}
 }
 
-// fault says why a node has failed its set-up or a probe, if it has.
+// fault says why a node has failed its set-up, or has not passed a probe that was tried.
 func (n *node) fault() string {
 	if n.setup.phase == failed {
 		return n.setup.note
 	}
-	if p := n.failedProof(); p != nil {
+	if p := cmp.Or(n.proofThat(fails), n.proofThat(unknown)); p != nil {
 		return p.Reason
 	}
 	return ""
+}
+
+// isProved reports whether a node is set up, and has passed any probes.
+func (n *node) isProved() bool {
+	return n.setup.phase == done && !slices.ContainsFunc(n.proofs, func(p *proof) bool { return p.Verdict != works })
 }
 
 // holdsUpOthers reports whether a node's failure stops the rollout. To cordon it is to say that it should not.
@@ -126,12 +130,11 @@ func (n *node) isUnderWay() bool {
 	return n.setup.phase == running || n.setup.phase == done && n.awaitsProof()
 }
 
-func (n *node) awaitsProof() bool {
-	return absence(n.Node) == "" && slices.ContainsFunc(n.proofs, func(p *proof) bool { return p.Verdict == untried })
-}
+func (n *node) awaitsProof() bool { return absence(n.Node) == "" && n.proofThat(untried) != nil }
 
-func (n *node) failedProof() *proof {
-	if i := slices.IndexFunc(n.proofs, func(p *proof) bool { return p.Verdict == fails }); i >= 0 {
+// proofThat returns the first with some verdict, or nil.
+func (n *node) proofThat(found verdict) *proof {
+	if i := slices.IndexFunc(n.proofs, func(p *proof) bool { return p.Verdict == found }); i >= 0 {
 		return n.proofs[i]
 	}
 	return nil

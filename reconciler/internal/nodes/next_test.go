@@ -230,31 +230,55 @@ func TestNoSetupBeginsAfterAFailure(t *testing.T) {
 	}
 }
 
-func TestAFailedProbeStopsTheRolloutAndSteersPodsAway(t *testing.T) {
-	w := newWorld(3, true)
-	for w.countPods(kube.ClassProbeTask, anyPod) == 0 {
-		w.round(func() bool { return w.countPods(kube.ClassProbeTask, anyPod) == 0 })
+// failProbes takes some rounds in which each probe gets a status. It returns the fewest and the most ready nodes.
+func (w *world) failProbes(status string) (report Report, fewest, most int) {
+	fewest = len(w.Nodes)
+	for range 50 {
+		for i := range w.Pods {
+			if pod := &w.Pods[i]; kube.TaskOf(pod.Labels) == kube.ClassProbeTask {
+				pod.Status = *parse[corev1.PodStatus](status)
+			} else {
+				w.start(pod)
+			}
+		}
+		report = w.round(func() bool { return false })
+		isUnready := func(node corev1.Node) bool { return node.Labels[owner.ReadyLabel()] == "" }
+		ready := len(slices.DeleteFunc(slices.Clone(w.Nodes), isUnready))
+		fewest, most = min(fewest, ready), max(most, ready)
 	}
-	w.Refusals = map[types.UID]string{w.Pods[1].UID: "no runtime"}
-	w.Pods[1].Status.Phase = corev1.PodPending
-	w.round(always)
+	return report, fewest, most
+}
 
-	report := w.round(always)
-	if !strings.Contains(report.Unready, "stopped at node node-0000, with 2 to go: no runtime") || report.Usable {
-		t.Errorf("got %+v", report)
+const (
+	exited  = "{phase: Failed, containerStatuses: [{state: {terminated: {exitCode: 1}}}]}"
+	noImage = "containerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]"
+)
+
+func TestANodeTakesNoPodUntilItsProbeHasPassed(t *testing.T) {
+	w := newWorld(3, true)
+	report, _, most := w.failProbes(exited)
+	if !strings.Contains(report.Unready, "stopped at node node-0000, with 2 more to go") || report.Usable || most > 0 {
+		t.Errorf("got %+v, and at one time %d ready nodes", report, most)
 	}
-	if labels := w.Nodes[0].Labels; labels[owner.ReadyLabel()] != "" {
-		t.Errorf("the node has %v", labels)
-	}
-	w.Refusals = nil
 	w.settle(t)
+}
+
+func TestABadProbeCostsAtMostOneNode(t *testing.T) {
+	for status, want := range map[string]int{exited: 19, noImage: 20} {
+		w := newWorld(20, true)
+		w.settle(t)
+		w.Probe = &install.Probe{Image: "mistaken"}
+		report, fewest, _ := w.failProbes(status)
+		if fewest != want || !strings.Contains(report.Unready, "stopped at node node-0000") || !report.Usable {
+			t.Errorf("%s: got %+v, and at one time only %d ready nodes", status, report, fewest)
+		}
+	}
 }
 
 func TestStatesOfOneNode(t *testing.T) {
 	const (
 		down     = "{status: {conditions: [{type: Ready, status: Unknown}]}}"
 		notReady = "{phase: Running, conditions: [{type: Ready, status: 'False', lastTransitionTime: '%s'}]}"
-		noImage  = "containerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]"
 		longAgo  = "2026-01-01T00:00:00Z"
 		justNow  = "2027-01-01T00:00:00Z"
 	)

@@ -12,6 +12,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 
 	"github.com/chandler-dev/chandler/internal/must"
+	"github.com/chandler-dev/chandler/reconciler/internal/health"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
 
@@ -32,7 +33,7 @@ const (
 	untried verdict = ""
 	works   verdict = "works"
 	fails   verdict = "fails"
-	// unknown is for a pod that the node turned away, as when it is full. That says nothing of the class.
+	// unknown is for a pod that could not try, as when its image is missing or the node is full.
 	unknown verdict = "unknown"
 )
 
@@ -69,7 +70,7 @@ func (p *proof) retryAt() time.Time {
 func (s *step) assessProofs() {
 	subjects := map[*nodev1.RuntimeClass]string{}
 	for _, class := range s.Classes {
-		if s.probes(class.Name) {
+		if s.Probe.Covers(class.Name) {
 			what := []string{class.Name, class.Handler, kube.Hash(class.Overhead), s.setupHash(), s.Probe.Image}
 			subjects[class] = kube.Hash(append(what, s.Probe.Command...))
 		}
@@ -164,6 +165,9 @@ func (s *step) judgeProbe(pod *corev1.Pod) (verdict, string) {
 	if status.Phase == corev1.PodFailed && isTurnedAway {
 		return unknown, cmp.Or(status.Message, status.Reason)
 	}
+	if health.LacksImage(pod) {
+		return unknown, health.OfPod(pod)
+	}
 	if fault := podFault(pod); fault != "" {
 		return fails, fault
 	}
@@ -184,7 +188,8 @@ var turnedAway = []string{"Evicted", "NodeAffinity", "NodeShutdown", "Preempting
 
 // startProbes takes the nodes that have no result first. The others are tried again one at a time.
 func (s *step) startProbes() {
-	room := maxProbes - s.count(func(n *node) bool { return n.probePod != nil && !isDown(n.Node) })
+	running := s.count(func(n *node) bool { return n.probePod != nil && !isDown(n.Node) })
+	room := s.probeLimit() - running
 	var retryNode *node
 	var retry *proof
 	for _, n := range s.nodes {
@@ -207,20 +212,29 @@ func (s *step) startProbes() {
 	}
 	if remaining := retry.retryAt().Sub(s.Now); remaining > 0 {
 		s.recheckAfter(remaining)
-	} else if room > 0 {
+	} else if running < maxProbes {
 		s.startProbe(retryNode, retry)
+	}
+}
+
+// probeLimit is how many nodes may have their first probe at a time. Where a failure takes the classes
+// off a node, probes go as carefully as a set-up, since the fault may be the probe's own.
+func (s *step) probeLimit() int {
+	switch {
+	case s.isStopped():
+		return 0
+	case s.Setup != nil && !s.WasHealthy:
+		return s.ramp(maxProbes)
+	default:
+		return maxProbes
 	}
 }
 
 func (s *step) startProbe(n *node, p *proof) {
 	n.probing = true
-	// The kubelet refuses a pod of the class until the node has the label, which this step gives it.
-	if s.Setup != nil && n.Labels[s.Owner.ReadyLabel()] == "" {
-		return
-	}
 	pod := s.newProbe(kube.ClassProbeTask, n.Name, p.nextTry())
 	pod.Spec.NodeName = n.Name
-	pod.Spec.RuntimeClassName = &p.class.Name
+	pod.Spec.RuntimeClassName = new(cmp.Or(s.StandIns[p.class.Name], p.class.Name))
 	s.actions.create(pod)
 }
 
@@ -228,7 +242,7 @@ func (s *step) startProbe(n *node, p *proof) {
 func (s *step) probeSchedulers() string {
 	var unproved []string
 	if !s.WasHealthy {
-		unproved = slices.DeleteFunc(slices.Clone(s.Schedulers), func(name string) bool { return !s.probes(name) })
+		unproved = slices.DeleteFunc(slices.Clone(s.Schedulers), func(name string) bool { return !s.Probe.Covers(name) })
 	}
 	hash := fmt.Sprintf("revision-%d", s.Revision)
 

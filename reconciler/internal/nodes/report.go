@@ -31,7 +31,7 @@ func (s *step) report() Report {
 	for _, class := range s.Classes {
 		available, message := s.describeClass(class)
 		// A class that is left out of the probes is one that nobody means to use.
-		if s.Probe == nil || s.probes(class.Name) {
+		if s.Probe == nil || s.Probe.Covers(class.Name) {
 			report.Nodes.Available = report.Nodes.Available && available
 		}
 		messages = append(messages, class.Name+": "+message)
@@ -51,8 +51,8 @@ func (s *step) whyUnready(report Report, left int) string {
 	switch {
 	case s.isStopped():
 		first := s.nodes[slices.IndexFunc(s.nodes, (*node).holdsUpOthers)]
-		const format = "the rollout has stopped at node %s, with %d to go: %s; mend that node or the package, " +
-			"or cordon the node to go on without it"
+		const format = "the rollout has stopped at node %s, with %d more to go: %s; mend that node, " +
+			"or the package or its settings, or cordon the node to go on without it"
 		return fmt.Sprintf(format, first.Name, left, kube.Truncate(first.fault(), maxReason))
 	case left > 0 && s.Setup != nil:
 		return fmt.Sprintf("nodes are being set up: %d done, %d to go", report.Settled, left)
@@ -68,12 +68,12 @@ func (s *step) whyUnready(report Report, left int) string {
 // A tally sorts the nodes of one class. Each entry is a name, and perhaps a reason.
 type tally struct {
 	working, failing, waiting, passedOver []string
-	// earlier counts those that still take pods under another version of the set-up.
-	earlier int
+	// labelled counts those that take pods, be it under an earlier version of the set-up or of the probe.
+	labelled int
 }
 
 func (s *step) describeClass(class *nodev1.RuntimeClass) (available bool, message string) {
-	if s.Setup == nil && !s.probes(class.Name) {
+	if s.Setup == nil && !s.Probe.Covers(class.Name) {
 		return Candidates(class, s.Nodes)
 	}
 	var t tally
@@ -82,7 +82,7 @@ func (s *step) describeClass(class *nodev1.RuntimeClass) (available bool, messag
 	}
 
 	verb := "is set up on"
-	if s.probes(class.Name) {
+	if s.Probe.Covers(class.Name) {
 		verb = "works on"
 	}
 	parts := slices.DeleteFunc([]string{
@@ -94,7 +94,7 @@ func (s *step) describeClass(class *nodev1.RuntimeClass) (available bool, messag
 
 	switch {
 	case len(parts) > 0:
-		return len(t.working)+t.earlier > 0, strings.Join(parts, "; ")
+		return len(t.working)+t.labelled > 0, strings.Join(parts, "; ")
 	case s.Setup != nil:
 		return false, fmt.Sprintf("no node suits both it and the DaemonSet %s; see their selectors and tolerations",
 			s.Setup.Name)
@@ -111,6 +111,10 @@ func (s *step) sortNode(t *tally, class *nodev1.RuntimeClass, n *node) {
 		found = n.proofs[i].result
 	}
 
+	if s.Setup != nil && n.Labels[s.Owner.ReadyLabel()] != "" && n.fault() == "" && s.selects(class, n.Node) {
+		t.labelled++
+	}
+
 	switch {
 	case n.setup.phase == outside, n.setup.phase == done && !s.selects(class, n.Node):
 	case n.setup.phase == failed:
@@ -119,10 +123,7 @@ func (s *step) sortNode(t *tally, class *nodev1.RuntimeClass, n *node) {
 		t.passedOver = append(t.passedOver, explained(n.setup.note))
 	case n.setup.phase != done:
 		t.waiting = append(t.waiting, n.Name)
-		if n.Labels[s.Owner.ReadyLabel()] != "" {
-			t.earlier++
-		}
-	case found.Verdict == works, !s.probes(class.Name):
+	case found.Verdict == works, !s.Probe.Covers(class.Name):
 		t.working = append(t.working, n.Name)
 	case found.Verdict == fails:
 		t.failing = append(t.failing, explained(found.Reason))

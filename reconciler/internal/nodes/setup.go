@@ -3,7 +3,6 @@ package nodes
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/reconciler/internal/health"
@@ -62,16 +60,11 @@ func (s *step) assessSetups() {
 	if s.Setup == nil {
 		return
 	}
-	template := &corev1.Pod{Spec: s.Setup.Spec.Template.Spec}
-	template.Spec.NodeSelector = maps.Clone(template.Spec.NodeSelector)
-	delete(template.Spec.NodeSelector, s.Owner.SetupLabel())
-	selector := nodeaffinity.GetRequiredNodeAffinity(template)
-
+	selects := kube.NodeSelector(s.Setup.Spec.Template.Spec, s.Owner.SetupLabel())
 	pods := s.podsByNode(kube.SetupTask)
 	for _, n := range s.nodes {
 		n.setup.pod = s.ownPod(pods[n.Name])
-		// The API server has checked the selector.
-		if selected, _ := selector.Match(n.Node); !selected {
+		if !selects(n.Node) {
 			n.setup.phase = outside
 			continue
 		}
@@ -191,14 +184,15 @@ func lastLine(text string) string {
 	return text[strings.LastIndexByte(text, '\n')+1:]
 }
 
-// startSetups begins with one node, and never has more under way than are done.
+// ramp returns how many nodes may be worked on at a time: one at first, and then as many as are done, up to a limit.
+func (s *step) ramp(limit int) int { return min(max(s.count((*node).isProved), 1), limit) }
+
 func (s *step) startSetups() {
 	if s.Setup == nil || s.isStopped() {
 		return
 	}
 	selected := s.count(func(n *node) bool { return n.setup.phase != outside })
-	finished := s.count(func(n *node) bool { return n.setup.phase == done && !n.isUnderWay() && n.fault() == "" })
-	limit := min(batchSize(s.Setup, selected), max(finished, 1))
+	limit := s.ramp(batchSize(s.Setup, selected))
 	room := limit - s.count((*node).isUnderWay)
 
 	undoing := s.podsByNode(kube.UndoTask)

@@ -32,8 +32,13 @@ const (
 
 // Undo takes the undoing of a set-up one step on. It returns an [install.WaitingError] until every node is done,
 // and an [install.BlockedError] while one needs a person.
-func (c Client) Undo(ctx context.Context, setup *appsv1.DaemonSet, classes []kube.Ref) error {
+func (c Client) Undo(ctx context.Context, readSetup func() (*appsv1.DaemonSet, error), classes []kube.Ref) error {
 	snapshot, err := read(ctx, c.Cluster, c.Owner, client.HasLabels{c.Owner.SetupLabel()})
+	// With no node left, the record may have gone too, if the controller and a command are both uninstalling.
+	if err != nil || len(snapshot.Nodes) == 0 {
+		return err
+	}
+	setup, err := readSetup()
 	if err != nil {
 		return err
 	}
@@ -43,6 +48,21 @@ func (c Client) Undo(ctx context.Context, setup *appsv1.DaemonSet, classes []kub
 		return err
 	}
 	return errProgress
+}
+
+// UndoProgress says how far an undo has come, and changes nothing.
+func (c Client) UndoProgress(ctx context.Context) (string, error) {
+	snapshot, err := read(ctx, c.Cluster, c.Owner, client.HasLabels{c.Owner.SetupLabel()})
+	if err != nil {
+		return "", err
+	}
+	progress := fmt.Sprintf("nodes that are still set up: %d", len(snapshot.Nodes))
+	for i := range snapshot.Pods {
+		if pod := &snapshot.Pods[i]; kube.TaskOf(pod.Labels) == kube.UndoTask && undoFault(pod) != "" {
+			return fmt.Sprintf("%s; undoing has stopped at node %s: %s", progress, nodeOf(pod), undoFault(pod)), nil
+		}
+	}
+	return progress, nil
 }
 
 // RetryUndo deletes each pod that has failed to undo a node, so that another starts at once.
@@ -122,8 +142,6 @@ func (u *undo) next(ctx context.Context, snapshot Snapshot) error {
 
 	const wayOut = "; run chandler uninstall again once that is mended, or with --no-hooks to leave such nodes set up"
 	switch {
-	case len(snapshot.Nodes) == 0:
-		return nil
 	case len(faults) > 0:
 		return &install.BlockedError{Reasons: []string{"undoing has stopped at " + faults[0] + wayOut}}
 	case len(underWay)+len(waiting) == 0:
@@ -182,6 +200,10 @@ func (u *undo) follow(node *corev1.Node) string {
 	case len(pods) == 0:
 		u.actions.create(u.newPod(node, command))
 		return ""
+	case pods[0].Status.Phase == corev1.PodFailed:
+		// Its kubelet will not start it again, as after an eviction.
+		u.actions.delete(pods[0])
+		return undoFault(pods[0])
 	case pods[0].Status.Phase != corev1.PodSucceeded:
 		return undoFault(pods[0])
 	default:

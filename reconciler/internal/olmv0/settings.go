@@ -10,12 +10,13 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 )
 
-// WithSettings returns a spec that asks for the config, patches, ignored fields and values of a revision.
+// WithSettings returns a spec that asks for the config, patches, ignored fields, values and probe of a revision.
 func WithSettings(spec v1alpha1.SubscriptionSpec, settings install.Settings) v1alpha1.SubscriptionSpec {
 	spec.Config = ToConfig(settings.Config)
 	spec.Patches = toPatches(settings.Patches)
 	spec.Ignore = toIgnore(settings.Ignore)
 	spec.Chart = toChart(settings.Chart)
+	spec.Probe = (*v1alpha1.Probe)(settings.Probe)
 	return spec
 }
 

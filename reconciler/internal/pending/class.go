@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	resourcehelpers "k8s.io/component-helpers/resource"
-	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
@@ -79,16 +78,25 @@ func (e *Explainer) checkClass(ctx context.Context, pod *corev1.Pod) (cause, err
 		return cause{}, err
 	}
 
-	exist, why := nodes.Candidates(class, all)
+	// The class's labels have been added to the pod's own.
+	var ofClass map[string]string
+	if class.Scheduling != nil {
+		ofClass = class.Scheduling.NodeSelector
+	}
+	asksFor := kube.NodeSelector(pod.Spec, slices.Collect(maps.Keys(ofClass))...)
+	wanted := slices.DeleteFunc(slices.Clone(all), func(node corev1.Node) bool { return !asksFor(&node) })
+	if len(wanted) == 0 && len(all) > 0 {
+		return cause{}, nil
+	}
+
+	exist, why := nodes.Candidates(class, wanted)
 	if exist {
-		return e.checkOverhead(ctx, pod, all)
+		return e.checkOverhead(ctx, pod, wanted)
 	}
-	owner := install.LabelledOwner(class)
-	if class.Scheduling != nil && class.Scheduling.NodeSelector[owner.ReadyLabel()] != "" {
-		const format = "none that it selects is set up; run chandler status -n %s %s"
-		why = fmt.Sprintf(format, owner.Namespace, owner.Package)
+	if owner := install.LabelledOwner(class); ofClass[owner.ReadyLabel()] != "" {
+		why = fmt.Sprintf("none is set up for it; run chandler status -n %s %s", owner.Namespace, owner.Package)
 	}
-	return causef(noNodeWithHandler, "no node can run the class %s: %s", name, why), nil
+	return causef(noNodeWithHandler, "no node that the pod may use can run the class %s: %s", name, why), nil
 }
 
 // checkOverhead finds a pod that some node has room for, but none once the class's overhead is added.
@@ -102,14 +110,12 @@ func (e *Explainer) checkOverhead(ctx context.Context, pod *corev1.Pod, all []co
 	}
 	own := resourcehelpers.PodRequests(pod, resourcehelpers.PodResourcesOptions{ExcludeOverhead: true})
 	whole := resourcehelpers.PodRequests(pod, resourcehelpers.PodResourcesOptions{})
-	selector := nodeaffinity.GetRequiredNodeAffinity(pod)
+	selects := kube.NodeSelector(pod.Spec)
 
 	var found cause
 	for i := range all {
 		node := &all[i]
-		// The API server has checked the selector.
-		selected, _ := selector.Match(node)
-		if !selected || node.Spec.Unschedulable || !nodes.Tolerates(pod.Spec.Tolerations, node) {
+		if !selects(node) || node.Spec.Unschedulable || !nodes.Tolerates(pod.Spec.Tolerations, node) {
 			continue
 		}
 		free := freeOn(node, used[node.Name])

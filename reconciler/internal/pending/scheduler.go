@@ -71,8 +71,8 @@ func checkLeader(provider *revision.Revision, pod *corev1.Pod, leases []lease) c
 	if slices.ContainsFunc(leases, isLeader) || mayRunUnseen {
 		return cause{}
 	}
-	const format = "the scheduler %s has no leader; for its pods, run chandler status -n %s %s"
-	return causef(noLeader, format, pod.Spec.SchedulerName, owner.Namespace, owner.Package)
+	const format = "the scheduler %s has no leader; to see whether %s has pods that run, try kubectl get pods -n %s"
+	return causef(noLeader, format, pod.Spec.SchedulerName, owner.Package, owner.Namespace)
 }
 
 func (e *Explainer) readLeases(ctx context.Context) ([]lease, error) {

@@ -100,7 +100,9 @@ func (p Planner) Make(ctx context.Context, input Input) (Plan, error) {
 	if err := c.addHooks(ctx, &plan); err != nil {
 		return Plan{}, err
 	}
-	c.cautionIfSetupIsDropped(&plan)
+	if err := c.reviewNodeSetup(ctx, &plan); err != nil {
+		return Plan{}, err
+	}
 	// Many objects can be in the way for one reason.
 	plan.Blockers = slices.Compact(plan.Blockers)
 	// With what is generated masked, an approval still holds for another rendering.

@@ -70,7 +70,7 @@ func (p Planner) Uninstall(ctx context.Context, r *revision.Revision, removal Re
 		resources = append(resources, outcome.resources...)
 	}
 
-	if r.NodeSetup != nil {
+	if r.HasSetUpNodes() {
 		if err := p.addUndo(ctx, r, removal, &plan); err != nil {
 			return Plan{}, err
 		}

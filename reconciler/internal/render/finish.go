@@ -25,6 +25,7 @@ func finish(set *objectset.Set) {
 	if !set.HasFailed() {
 		customise.Patch(set)
 		keepTemplates(set)
+		checkProbeNames(set)
 		stageNodeSetup(set)
 		customise.Ignore(set)
 	}

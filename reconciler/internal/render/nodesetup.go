@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/chandler-dev/chandler/internal/format/bundle"
+	"github.com/chandler-dev/chandler/internal/spelling"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/render/objectset"
 )
@@ -30,6 +32,11 @@ func stageNodeSetup(set *objectset.Set) {
 		set.Fail(fmt.Errorf("%s: %s is unreadable; %w", ref, bundle.AnnotationUndoCommand, err))
 		return
 	}
+	name := daemonSet.Spec.Template.Spec.RuntimeClassName
+	if name != nil && set.Find(kube.RuntimeClass, "", *name) != nil {
+		set.Fail(fmt.Errorf("%s would run under the class %s, which it has to set up first; unset that", ref, *name))
+		return
+	}
 	set.SetNodeSetup(ref)
 	if set.Unattended {
 		return
@@ -38,8 +45,41 @@ func stageNodeSetup(set *objectset.Set) {
 	gate(set, daemonSet)
 	set.Add(daemonSet)
 	for _, o := range set.Objects() {
+		if o.GetKind() != kube.RuntimeClass {
+			continue
+		}
+		if set.Settings.Probe.Covers(o.GetName()) {
+			set.Add(standIn(kube.As[nodev1.RuntimeClass](o)))
+		}
+		set.Add(steered(kube.As[nodev1.RuntimeClass](o), set.Owner.ReadyLabel()))
+	}
+}
+
+// standIn returns a copy of a class for its probes. The class itself keeps pods off a node until those have passed.
+func standIn(class *nodev1.RuntimeClass) *nodev1.RuntimeClass {
+	class.Annotations = map[string]string{kube.StandsInAnnotation: class.Name}
+	class.Name = kube.Name(class.Name + "-probe")
+	return class
+}
+
+// checkProbeNames fails for a name that the package does not have, since that would prove nothing.
+func checkProbeNames(set *objectset.Set) {
+	if set.Settings.Probe == nil {
+		return
+	}
+	var known []string
+	for _, scheduler := range set.Bundle.ProvidedSchedulers() {
+		known = append(known, scheduler.Name)
+	}
+	for _, o := range set.Objects() {
 		if o.GetKind() == kube.RuntimeClass {
-			set.Add(steered(kube.As[nodev1.RuntimeClass](o), set.Owner.ReadyLabel()))
+			known = append(known, o.GetName())
+		}
+	}
+	for _, name := range set.Settings.Probe.Names {
+		if len(known) > 0 && !slices.Contains(known, name) {
+			const format = "spec.probe.names has %q, and the package has only %s%s"
+			set.Fail(fmt.Errorf(format, name, strings.Join(known, ", "), spelling.Hint(name, known)))
 		}
 	}
 }

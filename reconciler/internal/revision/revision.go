@@ -55,6 +55,8 @@ type Revision struct {
 	Chart Chart `json:"chart,omitzero"`
 	// NodeSetup is the DaemonSet that sets nodes up for its runtime classes, if it has one.
 	NodeSetup *kube.Ref `json:"nodeSetup,omitempty"`
+	// FollowsSetup is set if any earlier revision had one, so that nodes may still be set up.
+	FollowsSetup bool `json:"followsSetup,omitempty"`
 
 	// ManifestChunks names the Secrets whose data, joined, is the bundle's manifests.
 	ManifestChunks []string `json:"chunks"`
@@ -131,8 +133,6 @@ type Settings struct {
 	ServiceAccount string `json:"serviceAccount,omitempty"`
 	// DeletionPolicy is recorded so that it outlasts the request, which then needs no finalizer.
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
-	// Probe is set only for a bundle that has something to prove.
-	Probe *install.Probe `json:"probe,omitempty"`
 }
 
 // A DeletionPolicy says what follows the deletion of a request. By default the install stays.
@@ -224,6 +224,9 @@ func (r *Revision) OfKind(kind string) []kube.Ref {
 func (r *Revision) ConcernsNodes() bool {
 	return len(r.OfKind(kube.RuntimeClass)) > 0 || len(r.Light().ProvidedSchedulers()) > 0
 }
+
+// HasSetUpNodes reports whether this revision or an earlier one has a NodeSetup.
+func (r *Revision) HasSetUpNodes() bool { return r.NodeSetup != nil || r.FollowsSetup }
 
 // IsSetup reports whether an object is the revision's NodeSetup. A nil revision has none.
 func (r *Revision) IsSetup(ref kube.Ref) bool {

@@ -31,6 +31,8 @@ var templates = sync.OnceValue(func() *template.Template {
 		"unknown":        describe.Unknown,
 		"webhookType":    describe.WebhookType,
 		"webhookFacts":   describe.WebhookFacts,
+		"nodeSetupFacts": describe.NodeSetupFacts,
+		"schedulerImage": describe.SchedulerImage,
 		"installerName":  instructions.Name,
 		"installerTitle": instructions.Title,
 		"markdown":       markdown,

@@ -317,6 +317,8 @@ type Bundle struct {
 	RuntimeClasses []*RuntimeClass `protobuf:"bytes,25,rep,name=runtime_classes,json=runtimeClasses,proto3" json:"runtime_classes,omitempty"`
 	// The scheduler that it runs, if any.
 	Scheduler *Scheduler `protobuf:"bytes,26,opt,name=scheduler,proto3" json:"scheduler,omitempty"`
+	// Set if it sets nodes up for its runtime classes.
+	NodeSetup *NodeSetup `protobuf:"bytes,37,opt,name=node_setup,json=nodeSetup,proto3" json:"node_setup,omitempty"`
 	// Every property but olm.bundle.object and olm.csv.metadata, in the author's order.
 	Properties []*Property `protobuf:"bytes,27,rep,name=properties,proto3" json:"properties,omitempty"`
 	// Set if it is a Helm chart. Its permissions and images are then those of its default values.
@@ -549,6 +551,13 @@ func (x *Bundle) GetRuntimeClasses() []*RuntimeClass {
 func (x *Bundle) GetScheduler() *Scheduler {
 	if x != nil {
 		return x.Scheduler
+	}
+	return nil
+}
+
+func (x *Bundle) GetNodeSetup() *NodeSetup {
+	if x != nil {
+		return x.NodeSetup
 	}
 	return nil
 }
@@ -2210,7 +2219,7 @@ type RuntimeClass struct {
 	// The runtime that the handler's name points to: "runc", "crun", "gVisor" or
 	// "Kata Containers". Empty if the name is not recognised.
 	Runtime string `protobuf:"bytes,6,opt,name=runtime,proto3" json:"runtime,omitempty"`
-	// What a node needs for that runtime. Chandler does not change nodes.
+	// What a node needs for that runtime. Empty if the bundle sets its nodes up.
 	NodeSettings  []*NodeSetting `protobuf:"bytes,7,rep,name=node_settings,json=nodeSettings,proto3" json:"node_settings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2295,6 +2304,61 @@ func (x *RuntimeClass) GetNodeSettings() []*NodeSetting {
 	return nil
 }
 
+// A NodeSetup is a DaemonSet that installs a runtime on each node. Its fields are empty if its manifest is not at hand.
+type NodeSetup struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The DaemonSet's name.
+	DaemonSet string `protobuf:"bytes,1,opt,name=daemon_set,json=daemonSet,proto3" json:"daemon_set,omitempty"`
+	// What an uninstall runs on each node, if anything.
+	UndoCommand   []string `protobuf:"bytes,2,rep,name=undo_command,json=undoCommand,proto3" json:"undo_command,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodeSetup) Reset() {
+	*x = NodeSetup{}
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodeSetup) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodeSetup) ProtoMessage() {}
+
+func (x *NodeSetup) ProtoReflect() protoreflect.Message {
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodeSetup.ProtoReflect.Descriptor instead.
+func (*NodeSetup) Descriptor() ([]byte, []int) {
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *NodeSetup) GetDaemonSet() string {
+	if x != nil {
+		return x.DaemonSet
+	}
+	return ""
+}
+
+func (x *NodeSetup) GetUndoCommand() []string {
+	if x != nil {
+		return x.UndoCommand
+	}
+	return nil
+}
+
 // A NodeSetting makes one container runtime know a handler.
 type NodeSetting struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -2310,7 +2374,7 @@ type NodeSetting struct {
 
 func (x *NodeSetting) Reset() {
 	*x = NodeSetting{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[21]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2322,7 +2386,7 @@ func (x *NodeSetting) String() string {
 func (*NodeSetting) ProtoMessage() {}
 
 func (x *NodeSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[21]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2335,7 +2399,7 @@ func (x *NodeSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeSetting.ProtoReflect.Descriptor instead.
 func (*NodeSetting) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{21}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *NodeSetting) GetContainerRuntime() string {
@@ -2362,7 +2426,7 @@ func (x *NodeSetting) GetContent() string {
 // A Scheduler is a kube-scheduler that runs beside the cluster's own.
 type Scheduler struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Its image. Empty means the official one, at the cluster's version.
+	// Its image. Empty means the official one, at the cluster's version, or for a chart the chart's own.
 	Image string `protobuf:"bytes,1,opt,name=image,proto3" json:"image,omitempty"`
 	// Its profiles.
 	Profiles      []*SchedulerProfile `protobuf:"bytes,2,rep,name=profiles,proto3" json:"profiles,omitempty"`
@@ -2372,7 +2436,7 @@ type Scheduler struct {
 
 func (x *Scheduler) Reset() {
 	*x = Scheduler{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[22]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2384,7 +2448,7 @@ func (x *Scheduler) String() string {
 func (*Scheduler) ProtoMessage() {}
 
 func (x *Scheduler) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[22]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2397,7 +2461,7 @@ func (x *Scheduler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scheduler.ProtoReflect.Descriptor instead.
 func (*Scheduler) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{22}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Scheduler) GetImage() string {
@@ -2431,7 +2495,7 @@ type SchedulerProfile struct {
 
 func (x *SchedulerProfile) Reset() {
 	*x = SchedulerProfile{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[23]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2443,7 +2507,7 @@ func (x *SchedulerProfile) String() string {
 func (*SchedulerProfile) ProtoMessage() {}
 
 func (x *SchedulerProfile) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[23]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2456,7 +2520,7 @@ func (x *SchedulerProfile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SchedulerProfile.ProtoReflect.Descriptor instead.
 func (*SchedulerProfile) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{23}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SchedulerProfile) GetName() string {
@@ -2500,7 +2564,7 @@ type PluginArguments struct {
 
 func (x *PluginArguments) Reset() {
 	*x = PluginArguments{}
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[24]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2512,7 +2576,7 @@ func (x *PluginArguments) String() string {
 func (*PluginArguments) ProtoMessage() {}
 
 func (x *PluginArguments) ProtoReflect() protoreflect.Message {
-	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[24]
+	mi := &file_chandler_catalog_v1_bundle_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2525,7 +2589,7 @@ func (x *PluginArguments) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PluginArguments.ProtoReflect.Descriptor instead.
 func (*PluginArguments) Descriptor() ([]byte, []int) {
-	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{24}
+	return file_chandler_catalog_v1_bundle_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PluginArguments) GetPlugin() string {
@@ -2546,7 +2610,7 @@ var File_chandler_catalog_v1_bundle_proto protoreflect.FileDescriptor
 
 const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\n" +
-	" chandler/catalog/v1/bundle.proto\x12\x13chandler.catalog.v1\"\x80\r\n" +
+	" chandler/catalog/v1/bundle.proto\x12\x13chandler.catalog.v1\"\xbf\r\n" +
 	"\x06Bundle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\apackage\x18\x02 \x01(\tR\apackage\x12\x18\n" +
@@ -2577,6 +2641,8 @@ const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\bwebhooks\x18\x18 \x03(\v2\x1c.chandler.catalog.v1.WebhookR\bwebhooks\x12J\n" +
 	"\x0fruntime_classes\x18\x19 \x03(\v2!.chandler.catalog.v1.RuntimeClassR\x0eruntimeClasses\x12<\n" +
 	"\tscheduler\x18\x1a \x01(\v2\x1e.chandler.catalog.v1.SchedulerR\tscheduler\x12=\n" +
+	"\n" +
+	"node_setup\x18% \x01(\v2\x1e.chandler.catalog.v1.NodeSetupR\tnodeSetup\x12=\n" +
 	"\n" +
 	"properties\x18\x1b \x03(\v2\x1d.chandler.catalog.v1.PropertyR\n" +
 	"properties\x120\n" +
@@ -2736,7 +2802,11 @@ const file_chandler_catalog_v1_bundle_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rOverheadEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"h\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"M\n" +
+	"\tNodeSetup\x12\x1d\n" +
+	"\n" +
+	"daemon_set\x18\x01 \x01(\tR\tdaemonSet\x12!\n" +
+	"\fundo_command\x18\x02 \x03(\tR\vundoCommand\"h\n" +
 	"\vNodeSetting\x12+\n" +
 	"\x11container_runtime\x18\x01 \x01(\tR\x10containerRuntime\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12\x18\n" +
@@ -2789,7 +2859,7 @@ func file_chandler_catalog_v1_bundle_proto_rawDescGZIP() []byte {
 }
 
 var file_chandler_catalog_v1_bundle_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_chandler_catalog_v1_bundle_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_chandler_catalog_v1_bundle_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_chandler_catalog_v1_bundle_proto_goTypes = []any{
 	(Evidence)(0),            // 0: chandler.catalog.v1.Evidence
 	(Severity)(0),            // 1: chandler.catalog.v1.Severity
@@ -2816,12 +2886,13 @@ var file_chandler_catalog_v1_bundle_proto_goTypes = []any{
 	(*Webhook)(nil),          // 22: chandler.catalog.v1.Webhook
 	(*WebhookRule)(nil),      // 23: chandler.catalog.v1.WebhookRule
 	(*RuntimeClass)(nil),     // 24: chandler.catalog.v1.RuntimeClass
-	(*NodeSetting)(nil),      // 25: chandler.catalog.v1.NodeSetting
-	(*Scheduler)(nil),        // 26: chandler.catalog.v1.Scheduler
-	(*SchedulerProfile)(nil), // 27: chandler.catalog.v1.SchedulerProfile
-	(*PluginArguments)(nil),  // 28: chandler.catalog.v1.PluginArguments
-	nil,                      // 29: chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
-	nil,                      // 30: chandler.catalog.v1.RuntimeClass.OverheadEntry
+	(*NodeSetup)(nil),        // 25: chandler.catalog.v1.NodeSetup
+	(*NodeSetting)(nil),      // 26: chandler.catalog.v1.NodeSetting
+	(*Scheduler)(nil),        // 27: chandler.catalog.v1.Scheduler
+	(*SchedulerProfile)(nil), // 28: chandler.catalog.v1.SchedulerProfile
+	(*PluginArguments)(nil),  // 29: chandler.catalog.v1.PluginArguments
+	nil,                      // 30: chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
+	nil,                      // 31: chandler.catalog.v1.RuntimeClass.OverheadEntry
 }
 var file_chandler_catalog_v1_bundle_proto_depIdxs = []int32{
 	13, // 0: chandler.catalog.v1.Bundle.links:type_name -> chandler.catalog.v1.Link
@@ -2834,37 +2905,38 @@ var file_chandler_catalog_v1_bundle_proto_depIdxs = []int32{
 	20, // 7: chandler.catalog.v1.Bundle.permissions:type_name -> chandler.catalog.v1.Permission
 	22, // 8: chandler.catalog.v1.Bundle.webhooks:type_name -> chandler.catalog.v1.Webhook
 	24, // 9: chandler.catalog.v1.Bundle.runtime_classes:type_name -> chandler.catalog.v1.RuntimeClass
-	26, // 10: chandler.catalog.v1.Bundle.scheduler:type_name -> chandler.catalog.v1.Scheduler
-	12, // 11: chandler.catalog.v1.Bundle.properties:type_name -> chandler.catalog.v1.Property
-	11, // 12: chandler.catalog.v1.Bundle.chart:type_name -> chandler.catalog.v1.Chart
-	0,  // 13: chandler.catalog.v1.Bundle.evidence:type_name -> chandler.catalog.v1.Evidence
-	5,  // 14: chandler.catalog.v1.Bundle.risks:type_name -> chandler.catalog.v1.Risk
-	6,  // 15: chandler.catalog.v1.Bundle.examples:type_name -> chandler.catalog.v1.Example
-	7,  // 16: chandler.catalog.v1.Bundle.dependents:type_name -> chandler.catalog.v1.Relative
-	8,  // 17: chandler.catalog.v1.Bundle.instructions:type_name -> chandler.catalog.v1.Instructions
-	9,  // 18: chandler.catalog.v1.Bundle.schema:type_name -> chandler.catalog.v1.Schema
-	1,  // 19: chandler.catalog.v1.Risk.severity:type_name -> chandler.catalog.v1.Severity
-	16, // 20: chandler.catalog.v1.Example.api:type_name -> chandler.catalog.v1.Api
-	2,  // 21: chandler.catalog.v1.Instructions.installer:type_name -> chandler.catalog.v1.Installer
-	16, // 22: chandler.catalog.v1.Schema.api:type_name -> chandler.catalog.v1.Api
-	10, // 23: chandler.catalog.v1.Schema.fields:type_name -> chandler.catalog.v1.Field
-	16, // 24: chandler.catalog.v1.Needs.native_apis:type_name -> chandler.catalog.v1.Api
-	16, // 25: chandler.catalog.v1.Requirement.api:type_name -> chandler.catalog.v1.Api
-	7,  // 26: chandler.catalog.v1.Requirement.providers:type_name -> chandler.catalog.v1.Relative
-	21, // 27: chandler.catalog.v1.Permission.rules:type_name -> chandler.catalog.v1.Rule
-	1,  // 28: chandler.catalog.v1.Permission.severity:type_name -> chandler.catalog.v1.Severity
-	1,  // 29: chandler.catalog.v1.Rule.severity:type_name -> chandler.catalog.v1.Severity
-	23, // 30: chandler.catalog.v1.Webhook.rules:type_name -> chandler.catalog.v1.WebhookRule
-	29, // 31: chandler.catalog.v1.RuntimeClass.node_selector:type_name -> chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
-	30, // 32: chandler.catalog.v1.RuntimeClass.overhead:type_name -> chandler.catalog.v1.RuntimeClass.OverheadEntry
-	25, // 33: chandler.catalog.v1.RuntimeClass.node_settings:type_name -> chandler.catalog.v1.NodeSetting
-	27, // 34: chandler.catalog.v1.Scheduler.profiles:type_name -> chandler.catalog.v1.SchedulerProfile
-	28, // 35: chandler.catalog.v1.SchedulerProfile.plugin_arguments:type_name -> chandler.catalog.v1.PluginArguments
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	27, // 10: chandler.catalog.v1.Bundle.scheduler:type_name -> chandler.catalog.v1.Scheduler
+	25, // 11: chandler.catalog.v1.Bundle.node_setup:type_name -> chandler.catalog.v1.NodeSetup
+	12, // 12: chandler.catalog.v1.Bundle.properties:type_name -> chandler.catalog.v1.Property
+	11, // 13: chandler.catalog.v1.Bundle.chart:type_name -> chandler.catalog.v1.Chart
+	0,  // 14: chandler.catalog.v1.Bundle.evidence:type_name -> chandler.catalog.v1.Evidence
+	5,  // 15: chandler.catalog.v1.Bundle.risks:type_name -> chandler.catalog.v1.Risk
+	6,  // 16: chandler.catalog.v1.Bundle.examples:type_name -> chandler.catalog.v1.Example
+	7,  // 17: chandler.catalog.v1.Bundle.dependents:type_name -> chandler.catalog.v1.Relative
+	8,  // 18: chandler.catalog.v1.Bundle.instructions:type_name -> chandler.catalog.v1.Instructions
+	9,  // 19: chandler.catalog.v1.Bundle.schema:type_name -> chandler.catalog.v1.Schema
+	1,  // 20: chandler.catalog.v1.Risk.severity:type_name -> chandler.catalog.v1.Severity
+	16, // 21: chandler.catalog.v1.Example.api:type_name -> chandler.catalog.v1.Api
+	2,  // 22: chandler.catalog.v1.Instructions.installer:type_name -> chandler.catalog.v1.Installer
+	16, // 23: chandler.catalog.v1.Schema.api:type_name -> chandler.catalog.v1.Api
+	10, // 24: chandler.catalog.v1.Schema.fields:type_name -> chandler.catalog.v1.Field
+	16, // 25: chandler.catalog.v1.Needs.native_apis:type_name -> chandler.catalog.v1.Api
+	16, // 26: chandler.catalog.v1.Requirement.api:type_name -> chandler.catalog.v1.Api
+	7,  // 27: chandler.catalog.v1.Requirement.providers:type_name -> chandler.catalog.v1.Relative
+	21, // 28: chandler.catalog.v1.Permission.rules:type_name -> chandler.catalog.v1.Rule
+	1,  // 29: chandler.catalog.v1.Permission.severity:type_name -> chandler.catalog.v1.Severity
+	1,  // 30: chandler.catalog.v1.Rule.severity:type_name -> chandler.catalog.v1.Severity
+	23, // 31: chandler.catalog.v1.Webhook.rules:type_name -> chandler.catalog.v1.WebhookRule
+	30, // 32: chandler.catalog.v1.RuntimeClass.node_selector:type_name -> chandler.catalog.v1.RuntimeClass.NodeSelectorEntry
+	31, // 33: chandler.catalog.v1.RuntimeClass.overhead:type_name -> chandler.catalog.v1.RuntimeClass.OverheadEntry
+	26, // 34: chandler.catalog.v1.RuntimeClass.node_settings:type_name -> chandler.catalog.v1.NodeSetting
+	28, // 35: chandler.catalog.v1.Scheduler.profiles:type_name -> chandler.catalog.v1.SchedulerProfile
+	29, // 36: chandler.catalog.v1.SchedulerProfile.plugin_arguments:type_name -> chandler.catalog.v1.PluginArguments
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_chandler_catalog_v1_bundle_proto_init() }
@@ -2878,7 +2950,7 @@ func file_chandler_catalog_v1_bundle_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_chandler_catalog_v1_bundle_proto_rawDesc), len(file_chandler_catalog_v1_bundle_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   27,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
