@@ -88,7 +88,7 @@ type shower struct {
 func (s shower) show(selector catalog.Selector) error {
 	ctx := s.command.Context()
 	w := s.command.OutOrStdout()
-	p, err := s.service.GetPackage(ctx, &catalogv1.GetPackageRequest{Package: selector.Package})
+	p, err := s.service.GetPackage(ctx, &catalogv1.GetPackageRequest{Package: selector.Package, Brief: true})
 	if err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ func Package(p *catalog.Package) *catalogv1.Package {
 	return &catalogv1.Package{
 		Name:          p.Name,
 		Summary:       summarise(p, head),
-		Channels:      channelSummaries(p),
+		Channels:      ChannelSummaries(p),
 		DefaultBundle: head,
 	}
 }
@@ -45,7 +45,8 @@ func summarise(p *catalog.Package, head *catalogv1.Bundle) *catalogv1.PackageSum
 	return summary
 }
 
-func channelSummaries(p *catalog.Package) []*catalogv1.ChannelSummary {
+// ChannelSummaries describes the channels of a valid package, which may be light.
+func ChannelSummaries(p *catalog.Package) []*catalogv1.ChannelSummary {
 	return wire.Map(p.Channels, func(c *catalog.Channel) *catalogv1.ChannelSummary {
 		head, _ := c.Head()
 		return &catalogv1.ChannelSummary{

@@ -23,12 +23,21 @@ func (db *DB) readSummaries() ([]*catalogv1.PackageSummary, error) {
 	}
 	summaries := make([]*catalogv1.PackageSummary, len(names))
 	for i, name := range names {
-		summaries[i] = &catalogv1.PackageSummary{}
-		if err := db.getMessage(summaries[i], "SELECT summary FROM package WHERE name = ?", name); err != nil {
+		summaries[i], err = db.Summary(name)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return summaries, nil
+}
+
+// Summary returns that of one package.
+func (db *DB) Summary(name string) (*catalogv1.PackageSummary, error) {
+	summary := &catalogv1.PackageSummary{}
+	if err := db.getMessage(summary, "SELECT summary FROM package WHERE name = ?", name); err != nil {
+		return nil, nameMiss(err, "package", name)
+	}
+	return summary, nil
 }
 
 // Detail returns a package as [describe.Package] gives it.

@@ -93,18 +93,39 @@ func (c *Catalog) GetCatalog(ctx context.Context, _ *catalogv1.GetCatalogRequest
 // GetPackage implements the service.
 func (c *Catalog) GetPackage(ctx context.Context, request *catalogv1.GetPackageRequest) (*catalogv1.Package, error) {
 	return answer(ctx, c.Holder, func(v *Version) (*catalogv1.Package, error) {
-		detail, err := readPackage(v, request.GetPackage(), v.Detail)
-		if err != nil {
-			return nil, err
-		}
-		light, err := v.light()
-		if err != nil {
-			return nil, err
-		}
-		detail.Versions = describe.Versions(light.Package(detail.GetName()))
-		light.relations().AddTo(detail.GetDefaultBundle())
-		return detail, nil
+		return v.getPackage(request.GetPackage(), request.GetBrief())
 	})
+}
+
+func (v *Version) getPackage(name string, isBrief bool) (*catalogv1.Package, error) {
+	light, err := v.light()
+	if err != nil {
+		return nil, err
+	}
+	p, err := v.findPackage(name)
+	if err != nil {
+		return nil, err
+	}
+	summary, err := v.Summary(name)
+	if err != nil {
+		return nil, err
+	}
+	described := &catalogv1.Package{
+		Name:     name,
+		Summary:  summary,
+		Channels: describe.ChannelSummaries(p),
+		Versions: describe.Versions(p),
+	}
+	if isBrief {
+		return described, nil
+	}
+
+	described.DefaultBundle, err = v.describeBundle(p, p.Head())
+	if err != nil {
+		return nil, err
+	}
+	light.relations().AddTo(described.GetDefaultBundle())
+	return described, nil
 }
 
 // GetIcon implements the service.

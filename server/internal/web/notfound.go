@@ -57,7 +57,7 @@ func (p pages) serveStray(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 
-	pkg, err := p.service.GetPackage(r.Context(), &catalogv1.GetPackageRequest{Package: parts[0]})
+	pkg, err := p.service.GetPackage(r.Context(), &catalogv1.GetPackageRequest{Package: parts[0], Brief: true})
 	if status.Code(err) == codes.NotFound {
 		err = status.Errorf(codes.NotFound, "there is no page at %s", r.URL.Path)
 	}

@@ -53,7 +53,7 @@ func (p pages) servePackage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	f := frameFor(r)
-	pkg, err := p.service.GetPackage(r.Context(), &catalogv1.GetPackageRequest{Package: at.name})
+	pkg, err := p.service.GetPackage(r.Context(), &catalogv1.GetPackageRequest{Package: at.name, Brief: true})
 	if err != nil {
 		renderError(w, f, err, p.similarPackages(r.Context(), f, at.name)...)
 		return

@@ -1830,7 +1830,8 @@ type Permission struct {
 	// Set if the access holds in every namespace. Other access holds in the
 	// namespaces that the operator watches, which may also be all of them.
 	ClusterWide bool `protobuf:"varint,3,opt,name=cluster_wide,json=clusterWide,proto3" json:"cluster_wide,omitempty"`
-	// What is allowed, the worst first. Empty for a role that the bundle binds but does not define.
+	// What is allowed, the worst first, with the rules of the bundle's roles that are
+	// aggregated into this one. Empty for a role that the bundle binds but does not define.
 	Rules []*Rule `protobuf:"bytes,4,rep,name=rules,proto3" json:"rules,omitempty"`
 	// Who gets the access, as in "the account ledger" or "whoever has the role edit". Empty if nobody does.
 	Holder string `protobuf:"bytes,5,opt,name=holder,proto3" json:"holder,omitempty"`

@@ -736,7 +736,9 @@ func (x *Match) GetBundle() string {
 type GetPackageRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Required. The package's name.
-	Package       string `protobuf:"bytes,1,opt,name=package,proto3" json:"package,omitempty"`
+	Package string `protobuf:"bytes,1,opt,name=package,proto3" json:"package,omitempty"`
+	// Optional. Leave out default_bundle, which is most of the reply.
+	Brief         bool `protobuf:"varint,2,opt,name=brief,proto3" json:"brief,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -776,6 +778,13 @@ func (x *GetPackageRequest) GetPackage() string {
 		return x.Package
 	}
 	return ""
+}
+
+func (x *GetPackageRequest) GetBrief() bool {
+	if x != nil {
+		return x.Brief
+	}
+	return false
 }
 
 // The request of GetIcon.
@@ -1230,9 +1239,10 @@ const file_chandler_catalog_v1_service_proto_rawDesc = "" +
 	"\x05Match\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\x12\x12\n" +
 	"\x04text\x18\x02 \x01(\tR\x04text\x12\x16\n" +
-	"\x06bundle\x18\x03 \x01(\tR\x06bundle\"-\n" +
+	"\x06bundle\x18\x03 \x01(\tR\x06bundle\"C\n" +
 	"\x11GetPackageRequest\x12\x18\n" +
-	"\apackage\x18\x01 \x01(\tR\apackage\"*\n" +
+	"\apackage\x18\x01 \x01(\tR\apackage\x12\x14\n" +
+	"\x05brief\x18\x02 \x01(\bR\x05brief\"*\n" +
 	"\x0eGetIconRequest\x12\x18\n" +
 	"\apackage\x18\x01 \x01(\tR\apackage\"G\n" +
 	"\x11GetChannelRequest\x12\x18\n" +
