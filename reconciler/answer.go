@@ -90,6 +90,13 @@ func (a answerer) call(ctx context.Context, source install.Catalog, q query.Ques
 	if source.Client != nil && slices.Contains(browsingMethods, q.Method) {
 		return passOn(ctx, source, q)
 	}
+	// Chandler's own server tells more of a bundle than a snapshot does.
+	if source.Client != nil && q.Method == catalogv1.CatalogService_GetBundle_FullMethodName {
+		reply, err := passOn(ctx, source, q)
+		if status.Code(err) != codes.Unimplemented {
+			return reply, err
+		}
+	}
 	// Somebody who has just published a version expects to see it.
 	if q.Method != catalogv1.CatalogService_GetBundle_FullMethodName {
 		source = refreshed(ctx, source)

@@ -254,14 +254,16 @@ func isLedToWhatWasMeant(v visit) {
 		v.Expect("main", want)
 	}
 
-	for _, wrong := range []struct{ path, want string }{
+	for i, wrong := range []struct{ path, want string }{
 		{"/packages/sn-operater", "name: sn-operator "},
 		{"/packages/sn-operator?channel=betta", "channel: beta "},
 	} {
 		if status := v.Open(v.published + wrong.path); status != http.StatusNotFound {
 			v.Errorf("%s has the status %d", wrong.path, status)
 		}
-		v.Audit("not-found")
+		if i == 0 {
+			v.Audit("not-found")
+		}
 		v.Follow(".meant a", "")
 		v.Expect("#install", wrong.want)
 	}

@@ -28,4 +28,11 @@ func TestBrowsingAClustersCatalogThatOpmServes(t *testing.T) {
 	expect(t, chandler(t, "show", cluster, "greeter"), "greeter 1.1.0", "greetings")
 	expect(t, chandler(t, "graph", cluster, "greeter"), "-> 1.1.0")
 	expect(t, refused(t, "show", cluster, "greter"), "olm/examples", "greeter")
+	expect(t, refused(t, "show", cluster, "greeter", "--install", "olm"), "cannot tell")
+
+	// Chandler's server answers the rest too, by way of the controller.
+	c.In("olm").AddCatalog("ours", "priority: 1, address: "+servertest.Serve(t, built.Catalog).Address)
+	c.Await("olm/catalogsource/ours", clustertest.Ready, "^True")
+	expect(t, chandler(t, "show", cluster, "greeter", "--install", "olm"), "kind: Subscription")
+	expect(t, chandler(t, "show", cluster, "phrasebook"), "Needed by")
 }
