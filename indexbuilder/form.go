@@ -75,6 +75,10 @@ func (l *loader) withForm(
 		m.Stored = bundle.PublishWithObjects(m.Inline, m.Image)
 		return m, nil
 	}
+	if m.PublishedMetadata != nil {
+		m.Stored = bundle.PublishWithMetadata(m.Inline, m.Image, m.PublishedMetadata)
+		return m, nil
+	}
 	m.Stored, err = publisher.Publish(m.Inline, m.Image)
 	return m, err
 }

@@ -222,10 +222,16 @@ func backdate(path string) {
 }
 
 func TestCacheNeverHidesAChange(t *testing.T) {
+	for name, image := range map[string]string{"inline": "", "published": "registry.example/widget:1"} {
+		options := indexbuilder.Options{CacheDir: t.TempDir(), BundleImage: image}
+		t.Run(name, func(t *testing.T) { checkCache(t, options) })
+	}
+}
+
+func checkCache(t *testing.T, options indexbuilder.Options) {
 	o := widget("1.0.0")
 	o.Files = files{"manifests/x.yaml": service}
 	tree := catalogtest.Tree(t, o)
-	options := indexbuilder.Options{CacheDir: t.TempDir()}
 	digest := func() string {
 		// The cache distrusts files that were just written.
 		for _, path := range must.Get(filepath.Glob(tree + "/widget/1.0.0/*/*")) {

@@ -125,7 +125,11 @@ func (l *loader) readDir(ctx context.Context, dir string) error {
 		return l.readCatalogDir(ctx, dir)
 	}
 
-	members, findings, err := tree.Read(ctx, l.CacheDir, l.progress("reading bundles"))
+	members, findings, err := tree.Read(ctx, bundletree.Options{
+		CacheDir:  l.CacheDir,
+		Publishes: l.BundleImage != "" && l.Metadata != ObjectMetadata,
+		Progress:  l.progress("reading bundles"),
+	})
 	if err != nil {
 		return err
 	}

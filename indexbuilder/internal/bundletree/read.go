@@ -19,6 +19,25 @@ type result struct {
 	Stamp    string
 	Bundle   *bundle.Bundle
 	Findings catalog.Findings
+	// PublishedMetadata is nil until a build has needed it.
+	PublishedMetadata []byte
+}
+
+// Options says how a tree is read.
+type Options struct {
+	// CacheDir, if it is not empty, saves reading the bundles that have not changed.
+	CacheDir string
+	// Publishes asks for each bundle's published metadata too, so that the cache keeps that.
+	Publishes bool
+	// Progress is called from several goroutines.
+	Progress func(done, total int)
+}
+
+// A treeReader is what the bundles of one tree share.
+type treeReader struct {
+	Options
+	bundles   bundle.Reader
+	publisher bundle.Publisher
 }
 
 // A groupReader reads the bundles of one group, from several goroutines.
@@ -43,11 +62,8 @@ func newGroupReader(g *group, cacheDir string) *groupReader {
 	}
 }
 
-// Read reads every bundle, but takes those that have not changed from cacheDir,
-// if that is not empty. It calls progress from several goroutines.
-func (t *Tree) Read(
-	ctx context.Context, cacheDir string, progress func(done, total int),
-) ([]graph.Member, catalog.Findings, error) {
+// Read reads every bundle.
+func (t *Tree) Read(ctx context.Context, options Options) ([]graph.Member, catalog.Findings, error) {
 	type job struct {
 		group *groupReader
 		path  string
@@ -55,18 +71,18 @@ func (t *Tree) Read(
 	var jobs []job
 	var groups []*groupReader
 	for _, g := range t.groups {
-		r := newGroupReader(g, cacheDir)
+		r := newGroupReader(g, options.CacheDir)
 		groups = append(groups, r)
 		for _, path := range g.bundles {
 			jobs = append(jobs, job{group: r, path: path})
 		}
 	}
 
-	var reader bundle.Reader
+	reader := &treeReader{Options: options}
 	var done atomic.Int64
 	_, err := parallel.Map(ctx, jobs, func(j job) (struct{}, error) {
-		j.group.read(&reader, j.path)
-		progress(int(done.Add(1)), len(jobs))
+		j.group.read(reader, j.path)
+		options.Progress(int(done.Add(1)), len(jobs))
 		return struct{}{}, nil
 	})
 	if err != nil {
@@ -84,13 +100,18 @@ func (t *Tree) Read(
 }
 
 // read records the result for one bundle. After the group's last, it saves the cache if that is out of date.
-func (r *groupReader) read(reader *bundle.Reader, path string) {
+func (r *groupReader) read(reader *treeReader, path string) {
 	stamp := r.cache.stamp(path)
 	found := r.cached()[path]
 	hit := stamp != "" && found.Stamp == stamp
 	if !hit {
-		found.Stamp = stamp
-		found.Bundle, found.Findings = r.readDir(reader, path)
+		found = result{Stamp: stamp}
+		found.Bundle, found.Findings = r.readDir(&reader.bundles, path)
+	}
+	if reader.Publishes && found.Bundle != nil && !found.Bundle.Broken && found.PublishedMetadata == nil {
+		// Publishing the bundle reports any error.
+		found.PublishedMetadata, _ = reader.publisher.Metadata(found.Bundle.Inline)
+		hit = hit && found.PublishedMetadata == nil
 	}
 
 	r.mutex.Lock()
@@ -119,7 +140,8 @@ func (r *groupReader) members() ([]graph.Member, catalog.Findings) {
 		found := r.results[path]
 		findings = append(findings, found.Findings...)
 		if found.Bundle != nil {
-			members = append(members, graph.Member{Bundle: found.Bundle, Mode: r.mode})
+			member := graph.Member{Bundle: found.Bundle, PublishedMetadata: found.PublishedMetadata, Mode: r.mode}
+			members = append(members, member)
 		}
 	}
 

@@ -27,6 +27,8 @@ type Member struct {
 	*bundle.Bundle
 	// Stored is the form in which the catalog will hold it.
 	Stored *catalog.Bundle
+	// PublishedMetadata is that of the form with an image, if it has been worked out already.
+	PublishedMetadata []byte
 	// Image is where it is published, if anywhere.
 	Image string
 	// InTemplate is set if a template gives it its channels.

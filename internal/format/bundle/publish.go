@@ -66,9 +66,23 @@ type Publisher struct{ crds crdCache }
 // Publish returns an inline bundle in the form that names an image, with
 // olm.csv.metadata in place of its manifests. That also holds a summary of them.
 func (p *Publisher) Publish(inline *catalog.Bundle, image string) (*catalog.Bundle, error) {
+	metadata, err := p.Metadata(inline)
+	if err != nil {
+		return nil, err
+	}
+	return PublishWithMetadata(inline, image, metadata), nil
+}
+
+// PublishWithMetadata is [Publisher.Publish] for a bundle whose [Publisher.Metadata] is at hand.
+func PublishWithMetadata(inline *catalog.Bundle, image string, metadata []byte) *catalog.Bundle {
 	published := *PublishWithObjects(inline, image)
 	published.Manifests = nil
+	published.Metadata = metadata
+	return &published
+}
 
+// Metadata returns the olm.csv.metadata of a bundle's published form. That is most of the work of publishing.
+func (p *Publisher) Metadata(inline *catalog.Bundle) ([]byte, error) {
 	csv, err := DecodeCSV(inline)
 	if err != nil {
 		return nil, err
@@ -79,18 +93,14 @@ func (p *Publisher) Publish(inline *catalog.Bundle, image string) (*catalog.Bund
 	}
 	// Given any metadata, opm would make up a ClusterServiceVersion for a bundle that has none.
 	if metadata == nil {
-		return &published, nil
+		return nil, nil
 	}
 
 	summary, err := p.summarise(inline)
 	if err != nil {
 		return nil, fmt.Errorf("summarising %s: %w", inline.Name, err)
 	}
-	published.Metadata, err = withSummary(metadata, summary)
-	if err != nil {
-		return nil, err
-	}
-	return &published, nil
+	return withSummary(metadata, summary)
 }
 
 // Description returns that of the bundle's ClusterServiceVersion, if it has one.
