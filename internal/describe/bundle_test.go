@@ -79,7 +79,24 @@ func TestRisks(t *testing.T) {
 	for name, c := range map[string]struct{ manifests, want []string }{
 		"its own kinds": {[]string{clusterWide(allow("example.com", "*", "*"))}, nil},
 		"a named Secret": {[]string{csvWith(granting("clusterPermissions",
-			`{apiGroups: [""], resources: [secrets], resourceNames: [own], verbs: [get]}`), "")}, nil},
+			`{apiGroups: [""], resources: [secrets], resourceNames: [own], verbs: [get]}`), "")},
+			[]string{"medium reads Secrets (only by name), across the cluster"}},
+		"ways to more": {
+			[]string{clusterWide(
+				allow("operators.coreos.com", "subscriptions", "create"),
+				allow("", "*/exec", "create"),
+				allow("", "namespaces", "delete"),
+			)},
+			[]string{
+				"critical installs operators, which equals cluster-admin, across the cluster",
+				"high runs commands in pods, across the cluster",
+				"medium deletes namespaces, volumes or machines, across the cluster",
+			},
+		},
+		"pods where it watches": {
+			[]string{csvWith(granting("permissions", allow("apps", "deployments", "create")), "")},
+			[]string{"medium runs pods under any service account, in the namespaces that it watches"},
+		},
 		"the worst comes first": {
 			[]string{clusterWide(allow("", "nodes", "patch"), allow("", "users", "impersonate"))},
 			[]string{"critical can act as others, across the cluster", "medium changes nodes, across the cluster"},

@@ -60,12 +60,24 @@ var ruleChecks = []ruleCheck{
 	{caution{critical, "changes every core resource, such as Secrets, pods and nodes"}, "core", "*", writing},
 	{caution{critical, "can grant itself more"}, rbac, "roles clusterroles", "bind escalate"},
 	{caution{critical, "can act as others"}, "core", "users groups serviceaccounts", "impersonate"},
+	{
+		caution{critical, "installs operators, which equals cluster-admin"},
+		"operators.coreos.com olm.operatorframework.io",
+		"subscriptions clusterserviceversions catalogsources clusterextensions clustercatalogs", writing,
+	},
 	{caution{high, "reads every resource of every API"}, "*", "*", reading},
 	{caution{high, "deletes every resource of every API"}, "*", "*", "delete deletecollection"},
 	{caution{high, "reads Secrets"}, "core", "secrets", reading},
 	{caution{high, "writes Secrets"}, "core", "secrets", writing},
 	{caution{high, "makes tokens for service accounts"}, "core", "serviceaccounts/token", "create"},
-	{caution{high, "runs commands in pods"}, "core", "pods/exec pods/attach nodes/proxy", "create get"},
+	{caution{high, "runs commands in pods"}, "core", "pods/exec pods/attach nodes/proxy */exec */attach", "create get"},
+	{caution{high, "adds containers to pods"}, "core", "pods/ephemeralcontainers */ephemeralcontainers", writing},
+	{
+		caution{high, "runs pods under any service account"},
+		"core apps batch", "pods deployments daemonsets statefulsets replicasets jobs cronjobs", writing,
+	},
+	{caution{high, "makes volumes, which can be a node's paths"}, "core", "persistentvolumes", "create"},
+	{caution{high, "changes what serves an API"}, "apiregistration.k8s.io", "apiservices", writing},
 	{runsPrivileged, "security.openshift.io", "securitycontextconstraints", "use"},
 	{
 		caution{high, "changes admission webhooks"},
@@ -76,9 +88,11 @@ var ruleChecks = []ruleCheck{
 		"certificates.k8s.io", "certificatesigningrequests/approval", "update patch",
 	},
 	{
-		caution{medium, "runs pods under any service account"},
-		"core apps batch", "pods deployments daemonsets statefulsets replicasets jobs cronjobs", writing,
+		caution{medium, "deletes namespaces, volumes or machines"},
+		"core cluster.x-k8s.io machine.openshift.io",
+		"namespaces persistentvolumes persistentvolumeclaims nodes machines", "delete deletecollection",
 	},
+	{caution{medium, "changes ConfigMaps"}, "core", "configmaps", writing},
 	{caution{medium, "hands its access to others"}, rbac, "rolebindings clusterrolebindings", writing},
 	{caution{medium, "changes nodes"}, "core", "nodes", writing},
 	{caution{medium, "changes CRDs"}, "apiextensions.k8s.io", "customresourcedefinitions", writing},
@@ -86,13 +100,25 @@ var ruleChecks = []ruleCheck{
 
 // cautionsOf says why a rule deserves a look, with the worst first.
 func cautionsOf(rule rbacv1.PolicyRule) []caution {
-	// A rule that is limited to named objects is harmless, unless it names one that gives everything.
+	cautions := cautionsIgnoringNames(rule)
 	givesAll := func(name string) bool {
 		return name == "cluster-admin" || name == "system:masters" || name == "privileged"
 	}
-	if len(rule.ResourceNames) > 0 && !slices.ContainsFunc(rule.ResourceNames, givesAll) {
-		return nil
+	if len(rule.ResourceNames) == 0 || slices.ContainsFunc(rule.ResourceNames, givesAll) {
+		return cautions
 	}
+
+	// A rule that is limited to named objects counts one step lower.
+	var limited []caution
+	for _, c := range cautions {
+		if c.severity > medium {
+			limited = append(limited, caution{c.severity - 1, c.text + " (only by name)"})
+		}
+	}
+	return limited
+}
+
+func cautionsIgnoringNames(rule rbacv1.PolicyRule) []caution {
 	for _, check := range sweepingChecks {
 		if check.matches(rule) {
 			return []caution{check.caution}

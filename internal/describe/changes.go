@@ -16,6 +16,12 @@ func Changes(before, after *catalog.Bundle) ([]*catalogv1.Change, error) {
 	if err != nil {
 		return nil, err
 	}
+	// What was not compared stays last.
+	position := len(impacts)
+	if position > 0 && impacts[position-1].Topic == review.Unread {
+		position--
+	}
+	impacts = slices.Insert(impacts, position, review.CompareNeeds(before, after)...)
 	return wire.Map(impacts, func(i review.Impact) *catalogv1.Change {
 		return &catalogv1.Change{Topic: string(i.Topic), Text: i.Text, Caution: i.Caution}
 	}), nil
@@ -91,6 +97,8 @@ func topicTitle(topic string) string {
 		return "Webhooks"
 	case review.Modes:
 		return "Install modes"
+	case review.Needs:
+		return "Needs"
 	case review.Images:
 		return "Images"
 	case review.Unread:

@@ -28,6 +28,10 @@ func Unknown(b *catalogv1.Bundle) string {
 			"Its manifests are in its image, and this catalog has no summary of them. " +
 			"chandler plan shows them before anything is installed."
 	case catalogv1.Evidence_EVIDENCE_CHART:
+		if len(b.GetImages())+len(b.GetPermissions())+len(b.GetProvidedApis()) == 0 {
+			return "Its permissions, images, webhooks and access to nodes are unknown, since its default values " +
+				"give none, or cannot be rendered. chandler plan shows what your values give."
+		}
 		return "Its webhooks, access to nodes and fields are unknown, and its permissions and images " +
 			"are those of its default values. chandler plan shows what your values give."
 	default:

@@ -22,7 +22,7 @@ func Schema(b *catalog.Bundle, kind string, path []string) (*catalogv1.Schema, e
 	if err != nil {
 		return nil, err
 	}
-	readable, _ := withEvidence(b)
+	readable, evidence := withEvidence(b)
 	crd, ok := findCRD(readable, api)
 	if !ok {
 		return &catalogv1.Schema{Api: wire.API(api)}, nil
@@ -43,11 +43,16 @@ func Schema(b *catalog.Bundle, kind string, path []string) (*catalogv1.Schema, e
 		return schema, nil
 	}
 
+	// People write a path with dots, which no field at the top has.
+	path = append(strings.Split(path[0], "."), path[1:]...)
 	parent := root
 	for i, name := range path {
 		node, ok := parent.Field(name)
 		if !ok {
 			hint := spelling.Hint(name, slices.Collect(maps.Keys(parent.Properties)))
+			if evidence == catalogv1.Evidence_EVIDENCE_SUMMARY && len(parent.Properties) == 0 {
+				hint = "; this catalog keeps only the top fields, so it may exist all the same"
+			}
 			missing := strings.Join(path[:i+1], ".")
 			return nil, fmt.Errorf("kind %q, field %q %w%s", api.Kind, missing, catalog.ErrNotFound, hint)
 		}

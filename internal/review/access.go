@@ -31,8 +31,12 @@ func NewAccess(before, after []rbacv1.PolicyRule) []string {
 		}
 		for _, t := range targetsOf(rule) {
 			verbs := strings.Join(newVerbs(before, rule, t), ", ")
-			if verbs != "" && !slices.Contains(targetsByVerbs[verbs], t.String()) {
-				targetsByVerbs[verbs] = append(targetsByVerbs[verbs], t.String())
+			name := t.String()
+			if len(rule.ResourceNames) > 0 {
+				name += " (only " + strings.Join(rule.ResourceNames, ", ") + ")"
+			}
+			if verbs != "" && !slices.Contains(targetsByVerbs[verbs], name) {
+				targetsByVerbs[verbs] = append(targetsByVerbs[verbs], name)
 			}
 		}
 	}

@@ -115,7 +115,12 @@ func (c *schemaChanges) compare(path string, before, after *schema) {
 		c.narrowed = append(c.narrowed, name)
 	}
 	keepsUnknown := ptr.Deref(after.XPreserveUnknownFields, false)
-	if ptr.Deref(before.XPreserveUnknownFields, false) && !keepsUnknown {
+	switch {
+	case !ptr.Deref(before.XPreserveUnknownFields, false) || keepsUnknown:
+	case after.AdditionalProperties != nil:
+		// It has become a map, which keeps every key, and checks the values.
+		c.narrowed = append(c.narrowed, name)
+	default:
 		c.pruned = append(c.pruned, name)
 	}
 	if !reflect.DeepEqual(before.Default, after.Default) {

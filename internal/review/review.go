@@ -8,6 +8,7 @@ import (
 
 	"github.com/distribution/reference"
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
@@ -24,6 +25,7 @@ const (
 	CRDs        Topic = "crds"
 	Webhooks    Topic = "webhooks"
 	Modes       Topic = "modes"
+	Needs       Topic = "needs"
 	Images      Topic = "images"
 	Unread      Topic = "unread"
 )
@@ -83,6 +85,32 @@ func compareModes(before, after *catalog.Bundle) []Impact {
 		}
 	}
 	return found.list
+}
+
+// CompareNeeds tells of the requirements that come and go. It works without manifests too.
+func CompareNeeds(before, after *catalog.Bundle) []Impact {
+	found := impacts{topic: Needs}
+	old, current := needsOf(before), needsOf(after)
+	for _, need := range sets.List(current.Difference(old)) {
+		found.cautionf("now needs %s", need)
+	}
+	for _, need := range sets.List(old.Difference(current)) {
+		found.notef("no longer needs %s", need)
+	}
+	return found.list
+}
+
+func needsOf(b *catalog.Bundle) sets.Set[string] {
+	needs := sets.New[string]()
+	// A valid catalog has no unreadable requirement.
+	requirements, _ := b.Requirements()
+	for _, requirement := range requirements {
+		needs.Insert(requirement.String())
+	}
+	if version := b.Light().Needs.MinKubeVersion; version != "" {
+		needs.Insert("Kubernetes " + version + " or later")
+	}
+	return needs
 }
 
 // CompareImages works without manifests too, from the related images.

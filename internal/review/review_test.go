@@ -43,6 +43,10 @@ func TestNewAccess(t *testing.T) {
 			after:  getPods,
 			want:   "get on pods",
 		},
+		"by name": {
+			after: `{apiGroups: [""], resources: [pods], resourceNames: [one], verbs: [get]}`,
+			want:  "get on pods (only one)",
+		},
 		"a URL": {
 			before: `{nonResourceURLs: [/healthz], verbs: [get]}`,
 			after:  `{nonResourceURLs: [/healthz, /metrics], verbs: [get]}`,

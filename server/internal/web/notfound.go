@@ -31,9 +31,10 @@ func renderError(w http.ResponseWriter, f frame, err error, meant ...link) {
 	code := runtime.HTTPStatusFromCode(s.Code())
 	f.Title = http.StatusText(code)
 	message := s.Message()
-	if len(meant) > 0 {
-		// The links take the place of a hint in words.
-		message, _, _ = strings.Cut(message, "; did you mean ")
+	// A link takes the place of a hint in words that names the same.
+	fault, hint, _ := strings.Cut(message, "; did you mean ")
+	if slices.ContainsFunc(meant, func(l link) bool { return strings.Contains(l.Text, strings.Trim(hint, `"?`)) }) {
+		message = fault
 	}
 	render(w, code, "error.html", errorPage{frame: f, Message: message, Meant: meant})
 }

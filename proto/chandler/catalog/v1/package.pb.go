@@ -1052,7 +1052,8 @@ func (x *UpgradePath) GetChanges() []*Change {
 // A Change is one thing that another version does differently in a cluster.
 type Change struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// "permissions", "crds", "webhooks", "modes", "images", or "unread" for what could not be compared. More may be added.
+	// "permissions", "crds", "webhooks", "modes", "images", "needs", or "unread" for what could not be compared.
+	// More may be added.
 	Topic string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	// The change, as a clause.
 	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
