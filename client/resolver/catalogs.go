@@ -30,15 +30,12 @@ func (p *problem) sees(namespace string, c *Catalog) bool {
 }
 
 // visibleCatalogs returns the catalogs that a namespace sees. They are in the order in which OLM searches
-// for the dependencies of a bundle that came from the catalog given, which may be nil.
+// for the dependencies of a bundle that came from the catalog given, which may be nil. A bundle
+// from a ClusterCatalog sees those, and no CatalogSource.
 func (p *problem) visibleCatalogs(namespace string, from *Catalog) []*Catalog {
-	var visible []*Catalog
-	for _, source := range sortedUnique([]string{"", p.request.GlobalNamespace, namespace}) {
-		for _, c := range p.catalogsIn[source] {
-			if p.sees(namespace, c) {
-				visible = append(visible, c)
-			}
-		}
+	visible := p.catalogSourcesFor(namespace)
+	if p.isClusterCatalog(from) {
+		visible = slices.Clone(p.clusterCatalogs)
 	}
 	slices.SortFunc(visible, func(a, b *Catalog) int {
 		return cmp.Or(
@@ -51,6 +48,20 @@ func (p *problem) visibleCatalogs(namespace string, from *Catalog) []*Catalog {
 	})
 	return visible
 }
+
+func (p *problem) catalogSourcesFor(namespace string) []*Catalog {
+	var visible []*Catalog
+	for _, source := range sortedUnique([]string{"", p.request.GlobalNamespace, namespace}) {
+		for _, c := range p.catalogsIn[source] {
+			if p.sees(namespace, c) {
+				visible = append(visible, c)
+			}
+		}
+	}
+	return visible
+}
+
+func (p *problem) isClusterCatalog(c *Catalog) bool { return slices.Contains(p.clusterCatalogs, c) }
 
 // trueFirst is a comparison that sorts true before false.
 func trueFirst(a, b bool) int {

@@ -23,6 +23,10 @@ func (p *problem) choiceOf(c *candidate) Choice {
 		choice.Subscription = p.generatedName(c)
 		choice.Generated = true
 		choice.Catalog = source.Name
+		if p.isClusterCatalog(source) {
+			choice.Subscription = p.generatedExtensionName(c)
+			choice.ExtensionNamespace = c.namespace
+		}
 	} else {
 		source = c.slot.catalog
 		p.describeSubscribed(c, &choice)
@@ -50,6 +54,16 @@ func (p *problem) generatedName(c *candidate) Name {
 	return Name{Namespace: c.namespace, Name: strings.Trim(name, "-.")}
 }
 
+// generatedExtensionName returns the package's own name, unless another namespace could want that too, or has it.
+func (p *problem) generatedExtensionName(c *candidate) Name {
+	name := Name{Name: strings.Trim(notInName.ReplaceAllString(strings.ToLower(c.bundle.Package), "-"), "-.")}
+	hasName := func(s Subscription) bool { return s.Name == name }
+	if !c.clusterWide || slices.ContainsFunc(p.request.Subscriptions, hasName) {
+		name.Name += "-" + c.namespace
+	}
+	return name
+}
+
 func deprecationsOf(pkg *catalog.Package, channelName, bundleName string) Deprecations {
 	deprecations := Deprecations{Package: pkg.Deprecation}
 	if c := pkg.Channel(channelName); c != nil {
@@ -69,6 +83,9 @@ func (p *problem) describeSubscribed(c *candidate, choice *Choice) {
 	if s.installed != nil {
 		choice.Installed = s.installed.bundle
 	}
+	if s.subscription.Extension != nil {
+		choice.ExtensionNamespace = s.namespace
+	}
 	if s.subscription.Hold != "" {
 		choice.Channel = s.subscription.Channel
 		choice.Reason = "it stays as it is, because " + s.subscription.Hold
@@ -77,7 +94,11 @@ func (p *problem) describeSubscribed(c *candidate, choice *Choice) {
 
 	ch := s.channelOf(c)
 	choice.Channel = ch.Name
-	for _, b := range ch.bundles {
+	offered := ch.bundles
+	if s.subscription.Extension != nil {
+		offered = s.newestListed()
+	}
+	for _, b := range offered {
 		if !s.withinPin(b) && isNewer(b, c.bundle) && !slices.Contains(c.path, b) {
 			choice.Available = append(choice.Available, b)
 		}
@@ -114,6 +135,10 @@ func (s *slot) channelOf(c *candidate) channel {
 func (s *slot) reasonFor(choice *Choice, ch channel) string {
 	where := ch.text
 	isHead := len(ch.bundles) > 0 && ch.bundles[0].Name == choice.Bundle.Name
+	if s.subscription.Extension != nil {
+		where = s.sourceText()
+		isHead = false
+	}
 	switch {
 	case isHead:
 		return "it is the head of " + where
@@ -125,6 +150,8 @@ func (s *slot) reasonFor(choice *Choice, ch channel) string {
 		return "it is the best version in " + where + " that can run here"
 	case s.pinText() != "":
 		return "it is the best match for " + s.pinText() + " in " + where
+	case s.subscription.Extension != nil && choice.Changes():
+		return "it is the best version in " + where
 	default:
 		return "nothing in " + where + " upgrades it"
 	}

@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,31 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 )
+
+// rulesIn returns those of a namespace, which may have none.
+func (p *problem) rulesIn(namespace string) Namespace {
+	rules := p.namespaces[namespace]
+	rules.Name = namespace
+	return rules
+}
+
+// rulesFor returns those of a slot's namespace, unless its ClusterExtension names one to watch.
+func (p *problem) rulesFor(s *slot) Namespace {
+	extension := s.subscription.Extension
+	if extension == nil || extension.WatchNamespace == "" {
+		return p.rulesIn(s.namespace)
+	}
+	mode := catalog.SingleNamespace
+	if extension.WatchNamespace == s.namespace {
+		mode = catalog.OwnNamespace
+	}
+	return Namespace{
+		Name:         s.namespace,
+		InstallModes: []catalog.InstallMode{mode},
+		Targets:      []string{extension.WatchNamespace},
+		setBy:        "its watchNamespace",
+	}
+}
 
 // clusterMeets reports whether the cluster has what is required by other means than a package.
 func (p *problem) clusterMeets(r catalog.Requirement) bool {
@@ -26,7 +52,7 @@ func (p *problem) clusterMeets(r catalog.Requirement) bool {
 }
 
 // whyCannotRun says why a bundle cannot be installed in a namespace. It is empty if the bundle can.
-func (p *problem) whyCannotRun(namespace string, t *traits) string {
+func (p *problem) whyCannotRun(namespace Namespace, t *traits) string {
 	if t.prohibited {
 		return "is marked olm.deprecated"
 	}
@@ -42,7 +68,7 @@ func (p *problem) whyCannotRun(namespace string, t *traits) string {
 	if unserved := p.unservedNativeAPIs(t); len(unserved) > 0 {
 		return "needs " + joinWithAnd(unserved) + ", which the cluster does not serve"
 	}
-	return p.installModeMismatch(namespace, t.needs.InstallModes)
+	return namespace.installModeMismatch(t.needs.InstallModes)
 }
 
 // unservedNativeAPIs names those of a bundle's native APIs that the cluster lacks, and will lack once it is installed.
@@ -130,31 +156,31 @@ func isInChartRange(version semver.Version, versions string) bool {
 	return err == nil && constraint.Check(helmsemver.New(version.Major, version.Minor, version.Patch, "", ""))
 }
 
-func (p *problem) installModeMismatch(namespace string, supported []catalog.InstallMode) string {
+func (n Namespace) installModeMismatch(supported []catalog.InstallMode) string {
 	if len(supported) == 0 {
 		return ""
 	}
-	required := p.namespaces[namespace].InstallModes
-	for _, mode := range required {
+	for _, mode := range n.InstallModes {
 		if !slices.Contains(supported, mode) {
-			return fmt.Sprintf("lacks the install mode %s, which the OperatorGroup in %s calls for", mode, namespace)
+			cause := cmp.Or(n.setBy, "the OperatorGroup in "+n.Name)
+			return fmt.Sprintf("lacks the install mode %s, which %s calls for", mode, cause)
 		}
 	}
 	runsWithoutGroup := slices.Contains(supported, catalog.AllNamespaces) ||
 		slices.Contains(supported, catalog.OwnNamespace)
-	if len(required) == 0 && !runsWithoutGroup {
-		return "can watch neither all namespaces nor its own, and " + namespace +
+	if len(n.InstallModes) == 0 && !runsWithoutGroup {
+		return "can watch neither all namespaces nor its own, and " + n.Name +
 			" has no OperatorGroup that names others"
 	}
 	return ""
 }
 
 // servesCluster reports whether a bundle that is installed in a namespace would serve every other too.
-func (p *problem) servesCluster(namespace string, t *traits) bool {
+func (n Namespace) servesCluster(t *traits) bool {
 	if t.isPrivate {
 		return false
 	}
-	modes := p.namespaces[namespace].InstallModes
+	modes := n.InstallModes
 	if len(modes) == 0 {
 		modes = t.needs.InstallModes
 	}

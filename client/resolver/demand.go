@@ -13,6 +13,8 @@ type demand struct {
 	sat.Var
 	*requirement
 	namespace string
+	// from is the catalog of those bundles. It may be nil.
+	from *Catalog
 	// offered holds the candidates and gaps that the catalogs add, best first.
 	offered []sat.Var
 	// providers is the need for one of all that could meet the demand.
@@ -95,7 +97,7 @@ func (p *problem) demandFor(namespace string, from *Catalog, r *requirement) *de
 	if d, ok := p.demandAt[key]; ok {
 		return d
 	}
-	d := &demand{requirement: r, namespace: namespace}
+	d := &demand{requirement: r, namespace: namespace, from: from}
 	d.Var = p.newVar(node{demand: d})
 	p.demandAt[key] = d
 	p.demands = append(p.demands, d)
@@ -158,7 +160,7 @@ func (p *problem) offerChannel(d *demand, c *Catalog, pkg *catalog.Package, ch c
 			continue
 		}
 		seen[b] = true
-		reason := p.whyCannotRun(d.namespace, c.Index.traits[b])
+		reason := p.whyCannotRun(p.rulesIn(d.namespace), c.Index.traits[b])
 		switch {
 		case reason != "":
 			d.rejected = append(d.rejected, rejection{b, reason})
@@ -184,7 +186,7 @@ func (p *problem) dependencyFor(namespace string, from *Catalog, o offer) *candi
 		bundle:      o.bundle,
 		catalog:     from,
 		channel:     o.channel,
-		clusterWide: p.servesCluster(namespace, traits),
+		clusterWide: p.rulesIn(namespace).servesCluster(traits),
 		targets:     p.namespaces[namespace].Targets,
 	}
 	p.addCandidate(c)

@@ -79,7 +79,7 @@ func (c *candidate) requestedBy() string {
 	if c.slot == nil || c.slot.subscription == nil {
 		return "another dependency"
 	}
-	return "Subscription " + c.slot.subscription.Name.String()
+	return c.slot.subscription.title()
 }
 
 // finish turns the drafts into an explanation. Of too many, it leaves out the middle.
@@ -171,7 +171,7 @@ func (e *explainer) tellRequirement(owner node, n *need) {
 		e.say(Requires, "%s"+needs, n.requiredBy)
 		return
 	}
-	e.say(Asks, "the spec.config of Subscription "+escape(owner.goal.subscription.Name.String())+needs)
+	e.say(Asks, "the spec.config of "+escape(owner.goal.subscription.title())+needs)
 }
 
 // tellSlot says what a slot can run, and how to change that.
@@ -190,19 +190,19 @@ func (e *explainer) tellSlot(s *slot) {
 
 	who := "it"
 	if s != e.subject {
-		who = "Subscription " + escape(s.subscription.Name.String())
+		who = escape(s.subscription.title())
 	}
 	switch {
 	case !s.active:
 		e.say(Asks, who+" cannot be resolved itself")
-		e.suggest("correct Subscription %s", s.subscription.Name)
+		e.suggest("correct %s", s.subscription.title())
 	case s.subscription.Hold != "":
 		e.say(Runs, who+" stays at %s, because "+escape(s.subscription.Hold), bundles...)
 	case len(bundles) == 0:
 		e.say(Asks, who+" asks for "+escape(cmp.Or(s.pinText(), s.pkg)+" from "+s.sourceText()))
 	case s.pinText() != "":
 		e.say(Asks, who+" asks for "+escape(s.pinText())+", which leaves %s", bundles...)
-		e.suggest("change the version that Subscription %s asks for", s.subscription.Name)
+		e.suggest("change the version that %s asks for", s.subscription.title())
 	case s.installed != nil:
 		e.say(Runs, who+" can run only %s next, from "+escape(s.sourceText()), bundles...)
 	default:
@@ -259,18 +259,18 @@ func (e *explainer) suggestTaking(s *slot, o offer) {
 	}
 	followed := slices.ContainsFunc(s.channels, func(c channel) bool { return slices.Contains(c.bundles, o.bundle) })
 	if !followed {
-		e.suggest("move Subscription %s to channel %q (offers %s)", s.subscription.Name, o.channel, o.bundle.Version)
+		e.suggest("move %s to channel %q (offers %s)", s.subscription.title(), o.channel, o.bundle.Version)
 		return
 	}
 	if s.installed != nil && s.withinPin(o.bundle) && isNewer(o.bundle, s.installed.bundle) {
-		e.suggest("let Subscription %s upgrade first", s.subscription.Name)
+		e.suggest("let %s upgrade first", s.subscription.title())
 	}
 }
 
 // tellAbsence says that nothing meets a demand.
 func (e *explainer) tellAbsence(d *demand) {
 	if d.Package != "" {
-		e.tellAbsentPackage(d.namespace, d.Package)
+		e.tellAbsentPackage(d)
 	} else {
 		e.say(Offers, "no catalog has "+escape(d.text))
 	}
@@ -281,10 +281,11 @@ func (e *explainer) tellAbsence(d *demand) {
 }
 
 // tellAbsentPackage says which other versions of a package there are, or else which name is nearest.
-func (e *explainer) tellAbsentPackage(namespace, name string) {
+func (e *explainer) tellAbsentPackage(d *demand) {
+	name := d.Package
 	var otherVersions []*catalog.Bundle
 	var nearNames []string
-	for _, c := range e.visibleCatalogs(namespace, nil) {
+	for _, c := range e.visibleCatalogs(d.namespace, d.from) {
 		if c.Index == nil {
 			continue
 		}
@@ -318,7 +319,7 @@ func (e *explainer) tellConflict(capability string, members []sat.Var) {
 		otherSubscription := c.slot != nil && c.slot != e.subject && c.slot.subscription != nil
 		competes := capability != "" || c.bundle.Package == e.subject.pkg
 		if otherSubscription && competes {
-			e.suggest("delete Subscription %s", c.slot.subscription.Name)
+			e.suggest("delete %s", c.slot.subscription.title())
 		}
 	}
 	packages = sortedUnique(packages)

@@ -152,7 +152,7 @@ func (k *pick) reasonForDependency(d *demand) string {
 			return fmt.Sprintf("%s needs %s", bundleText(k.Bundle), d.text)
 		}
 	}
-	return fmt.Sprintf("the spec.config of Subscription %s needs %s", k.Subscription, d.text)
+	return fmt.Sprintf("the spec.config of %s needs %s", titleOf(k.Subscription, k.IsExtension()), d.text)
 }
 
 // joinHandovers joins an upgrade to the changes that its old version would not have allowed.

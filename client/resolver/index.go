@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/spelling"
@@ -21,6 +22,8 @@ type Index struct {
 	providers map[string][]*catalog.Package
 	// packageNames suggests a package for a name that the catalog lacks.
 	packageNames *spelling.Dictionary
+	// listings has, by [*catalog.Channel], the entries of each that a ClusterExtension has followed.
+	listings sync.Map
 }
 
 // A channel has either bundles, best first, or the reason that it has no order.

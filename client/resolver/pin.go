@@ -9,7 +9,7 @@ import (
 )
 
 // withinPin reports whether the Subscription's version, if it has one, allows a bundle.
-func (s *slot) withinPin(b *catalog.Bundle) bool { return s.pin == nil || s.pin.Contains(b.Version) }
+func (s *slot) withinPin(b *catalog.Bundle) bool { return s.pin == nil || s.pin(b.Version) }
 
 // installable returns what a fresh install may take from a channel, best first.
 // A skipped bundle is taken only if it is named, or nothing else is within the pin.

@@ -23,7 +23,9 @@ type problem struct {
 	installedProvides map[string]bool
 	// catalogsIn groups the catalogs by namespace.
 	catalogsIn map[string][]*Catalog
-	namespaces map[string]Namespace
+	// clusterCatalogs is in order of name.
+	clusterCatalogs []*Catalog
+	namespaces      map[string]Namespace
 
 	solver sat.Solver
 	// nodes says what each variable stands for.
@@ -126,6 +128,9 @@ func newProblem(request Request, m *matcher, withdrawn map[Name]*Explanation) *p
 		c := &request.Catalogs[i]
 		p.catalogsIn[c.Name.Namespace] = append(p.catalogsIn[c.Name.Namespace], c)
 	}
+
+	byName := func(a, b *Catalog) int { return a.Name.compare(b.Name) }
+	p.clusterCatalogs = sortedPointers(request.ClusterCatalogs, byName)
 
 	p.addSlots(withdrawn)
 	for i := 0; i < len(p.candidates); i++ { //nolint:intrange // The list grows as demands bring in more candidates.

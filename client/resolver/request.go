@@ -11,7 +11,9 @@ import (
 type Request struct {
 	Subscriptions []Subscription
 	Catalogs      []Catalog
-	Installed     []Installed
+	// ClusterCatalogs have no namespace. They serve each [Extension] and its dependencies, and nothing else.
+	ClusterCatalogs []Catalog
+	Installed       []Installed
 	// Namespaces need list only those that have an OperatorGroup.
 	Namespaces []Namespace
 	// GlobalNamespace holds the catalogs that every namespace sees. Catalogs
@@ -20,7 +22,7 @@ type Request struct {
 	Cluster         Cluster
 }
 
-// A Name identifies a Subscription or a CatalogSource.
+// A Name identifies a Subscription or a CatalogSource or, with no namespace, a ClusterExtension or a ClusterCatalog.
 type Name struct {
 	Namespace string `json:"namespace,omitempty"`
 	Name      string `json:"name"`
@@ -58,9 +60,44 @@ type Subscription struct {
 	Hold string
 	// Avoid lists bundles not to choose, such as an upgrade that was rolled back.
 	Avoid []PassedOver
+	// Extension is set for a ClusterExtension. Its Name then has no namespace, Catalog
+	// and Channel are not read, and Version is a range as Masterminds/semver reads it.
+	Extension *Extension
 }
 
-// A Catalog is one CatalogSource.
+// An Extension is what a ClusterExtension says besides. Its bundle is chosen by the rules of OLM v1.
+type Extension struct {
+	// Namespace is where it installs.
+	Namespace string
+	// Catalogs names the ClusterCatalogs that it selects.
+	Catalogs []string
+	// Channels is empty for all.
+	Channels []string
+	// SelfCertified allows any version, even a lower one, whatever the catalog's edges.
+	SelfCertified bool
+	// WatchNamespace takes the place of the targets of its namespace's OperatorGroup.
+	WatchNamespace string
+}
+
+// namespace returns where the Subscription installs.
+func (s *Subscription) namespace() string {
+	if s.Extension != nil {
+		return s.Extension.Namespace
+	}
+	return s.Name.Namespace
+}
+
+// title gives its kind and its name, as in "Subscription shop/ledger".
+func (s *Subscription) title() string { return titleOf(s.Name, s.Extension != nil) }
+
+func titleOf(name Name, isExtension bool) string {
+	if isExtension {
+		return "ClusterExtension " + name.String()
+	}
+	return "Subscription " + name.String()
+}
+
+// A Catalog is one CatalogSource, or one ClusterCatalog.
 type Catalog struct {
 	Name     Name
 	Priority int
@@ -106,6 +143,9 @@ type Namespace struct {
 	Targets []string
 	// LocalCatalogsOnly hides the catalogs of the global namespace.
 	LocalCatalogsOnly bool
+
+	// setBy is empty, unless something other than a group has set the targets.
+	setBy string
 }
 
 // Cluster holds the facts that decide what can run. An empty field is unknown,

@@ -3,8 +3,10 @@
 // [Resolve] is a pure function. It follows OLM's rules, and adds version pins. Its
 // search is complete: if any set of bundles meets every requirement it finds one,
 // and the most preferred. The order of the input makes no difference, nothing is
-// downgraded, and Subscriptions that no dependency links succeed or fail apart.
+// downgraded unasked, and Subscriptions that no dependency links succeed or fail apart.
 // Each choice has a reason, and each failure an [Explanation].
+//
+// An [Extension] takes part in the same search. Only the order of its options is OLM v1's.
 //
 // Where preferences conflict, what is installed comes first, and then the
 // Subscription that sorts first by namespace and name.

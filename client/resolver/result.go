@@ -1,6 +1,7 @@
 package resolver
 
 import (
+	"cmp"
 	"errors"
 	"iter"
 	"slices"
@@ -30,8 +31,10 @@ type Choice struct {
 	// Generated is set for a dependency that has no Subscription yet. Subscription
 	// is then the name that OLM would give it.
 	Generated bool
-	Catalog   Name
-	Channel   string
+	// ExtensionNamespace is where a ClusterExtension installs. It is empty for a Subscription.
+	ExtensionNamespace string
+	Catalog            Name
+	Channel            string
 	// Bundle is the one to install, the next hop of an upgrade, or Installed.
 	Bundle *catalog.Bundle
 	// Installed is what runs now, or nil.
@@ -53,6 +56,12 @@ type Choice struct {
 	// Deprecations are the catalog's messages for the package, channel and bundle.
 	Deprecations Deprecations
 }
+
+// IsExtension reports whether the choice is for a ClusterExtension, or for a dependency that is to get one.
+func (c Choice) IsExtension() bool { return c.ExtensionNamespace != "" }
+
+// Namespace returns where the bundle runs.
+func (c Choice) Namespace() string { return cmp.Or(c.ExtensionNamespace, c.Subscription.Namespace) }
 
 // Changes reports whether the choice installs or upgrades anything.
 func (c Choice) Changes() bool { return c.Bundle != c.Installed }

@@ -25,7 +25,7 @@ func Settle(ctx context.Context, request Request) (Result, error) {
 
 		changed := false
 		for choice := range result.Choices() {
-			next := step{choice.Subscription.Namespace, choice.Bundle.Package, choice.Bundle.Name}
+			next := step{choice.Namespace(), choice.Bundle.Package, choice.Bundle.Name}
 			if !choice.Changes() || taken[next] {
 				continue
 			}
@@ -45,7 +45,7 @@ func Settle(ctx context.Context, request Request) (Result, error) {
 
 // carryOut changes the request to what it would be once a choice is installed.
 func (r *Request) carryOut(choice Choice) {
-	namespace := choice.Subscription.Namespace
+	namespace := choice.Namespace()
 	r.Installed = slices.DeleteFunc(r.Installed, func(i Installed) bool {
 		return i.Namespace == namespace && i.Bundle.Package == choice.Bundle.Package
 	})
@@ -55,13 +55,24 @@ func (r *Request) carryOut(choice Choice) {
 		AllNamespaces: choice.AllNamespaces,
 	})
 	if choice.Generated {
-		r.Subscriptions = append(r.Subscriptions, Subscription{
-			Name:    choice.Subscription,
-			Catalog: choice.Catalog,
-			Package: choice.Bundle.Package,
-			Channel: choice.Channel,
-		})
+		r.Subscriptions = append(r.Subscriptions, choice.Dependency())
 	}
+}
+
+// Dependency returns the Subscription that a generated choice stands for.
+func (c Choice) Dependency() Subscription {
+	dependency := Subscription{Name: c.Subscription, Package: c.Bundle.Package}
+	if !c.IsExtension() {
+		dependency.Catalog = c.Catalog
+		dependency.Channel = c.Channel
+		return dependency
+	}
+	dependency.Extension = &Extension{
+		Namespace: c.ExtensionNamespace,
+		Catalogs:  []string{c.Catalog.Name},
+		Channels:  []string{c.Channel},
+	}
+	return dependency
 }
 
 // markGenerated flags the choices whose Subscriptions an earlier round of [Settle] made up.

@@ -2,8 +2,9 @@ package resolver
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+
+	"github.com/blang/semver/v4"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver/internal/sat"
@@ -18,7 +19,7 @@ type slot struct {
 	// active is set if the Subscription is valid, and so has a goal.
 	active bool
 	goal   sat.Var
-	// options holds candidates and gaps, best first. Staying as installed comes last.
+	// options holds candidates and gaps, best first. For a Subscription, staying as installed comes last.
 	options []sat.Var
 	// rejected lists the bundles that would be options if they could run.
 	rejected []rejection
@@ -29,7 +30,10 @@ type slot struct {
 	catalog  *Catalog
 	source   *catalog.Package
 	channels []channel
-	pin      *catalog.Range
+	// pin is nil if any version will do.
+	pin func(semver.Version) bool
+	// ranked has the options of a ClusterExtension, best first.
+	ranked []route
 }
 
 type slotKey struct{ namespace, pkg string }
@@ -95,7 +99,7 @@ func (p *problem) addInstalled() {
 	var catalogs []*Catalog
 	for i, installed := range sorted {
 		if i == 0 || installed.Namespace != sorted[i-1].Namespace {
-			catalogs = p.visibleCatalogs(installed.Namespace, nil)
+			catalogs = append(p.visibleCatalogs(installed.Namespace, nil), p.clusterCatalogs...)
 		}
 		s := p.slotFor(installed.Namespace, installed.Bundle.Package)
 		if s.installed != nil {
@@ -133,7 +137,7 @@ func (p *problem) addSubscriptions(withdrawn map[Name]*Explanation) []sat.Var {
 
 	var upgrades, installs []sat.Var
 	for _, sub := range sorted {
-		s := p.slotFor(sub.Name.Namespace, sub.Package)
+		s := p.slotFor(sub.namespace(), sub.Package)
 		if s.subscription != nil {
 			p.refused = append(p.refused, duplicateFailure(sub, s.subscription))
 			continue
@@ -171,7 +175,7 @@ func duplicateFailure(duplicate, first *Subscription) *Explanation {
 	fact := Fact{
 		Kind:    Conflicts,
 		Package: duplicate.Package,
-		Text:    fmt.Sprintf("Subscription %s already asks for it", first.Name),
+		Text:    first.title() + " already asks for it",
 	}
 	return s.failure(Invalid, fact, "delete one of the two")
 }
@@ -180,7 +184,19 @@ func duplicateFailure(duplicate, first *Subscription) *Explanation {
 func (p *problem) addGoal(s *slot) {
 	s.active = true
 	s.goal = p.newVar(node{goal: s})
+	if s.subscription.Extension != nil {
+		p.addRankedOptions(s)
+	} else {
+		p.addChannelOptions(s)
+	}
+	if s.installed != nil && !slices.Contains(s.options, s.installed.Var) {
+		s.options = append(s.options, s.installed.Var)
+	}
+	p.addNeed(s.goal, s.options...)
+}
 
+// addChannelOptions adds what a Subscription's channels lead to.
+func (p *problem) addChannelOptions(s *slot) {
 	seen := map[*catalog.Bundle]bool{}
 	addOnce := func(c channel, b *catalog.Bundle, path []*catalog.Bundle) {
 		if !seen[b] {
@@ -204,11 +220,6 @@ func (p *problem) addGoal(s *slot) {
 			s.options = append(s.options, gap)
 		}
 	}
-
-	if s.installed != nil {
-		s.options = append(s.options, s.installed.Var)
-	}
-	p.addNeed(s.goal, s.options...)
 }
 
 // whyAvoided is empty unless the slot's Subscription avoids a bundle.
@@ -224,7 +235,8 @@ func (s *slot) whyAvoided(b *catalog.Bundle) string {
 // addOption makes a bundle a candidate for a slot, or records why it cannot be one.
 func (p *problem) addOption(s *slot, c channel, b *catalog.Bundle, path []*catalog.Bundle) {
 	traits := s.catalog.Index.traits[b]
-	reason := cmp.Or(s.whyAvoided(b), p.whyCannotRun(s.namespace, traits))
+	rules := p.rulesFor(s)
+	reason := cmp.Or(s.whyAvoided(b), p.whyCannotRun(rules, traits))
 	if reason != "" {
 		s.rejected = append(s.rejected, rejection{b, reason})
 		return
@@ -237,8 +249,8 @@ func (p *problem) addOption(s *slot, c channel, b *catalog.Bundle, path []*catal
 		catalog:     s.catalog,
 		channel:     c.Name,
 		slot:        s,
-		clusterWide: p.servesCluster(s.namespace, traits),
-		targets:     p.namespaces[s.namespace].Targets,
+		clusterWide: rules.servesCluster(traits),
+		targets:     rules.Targets,
 		path:        path,
 	}
 	p.addCandidate(option)

@@ -17,6 +17,10 @@ func (p *problem) lookUpSubscription(s *slot) *Explanation {
 		return s.invalid(sub.Hold)
 	}
 
+	if sub.Extension != nil {
+		return p.lookUpExtension(s)
+	}
+
 	failure := p.lookUpCatalog(s)
 	if sub.Hold != "" {
 		// What is on hold stays as it is, with or without its catalog.
@@ -31,7 +35,7 @@ func (p *problem) lookUpSubscription(s *slot) *Explanation {
 		if err != nil {
 			return s.invalid(err.Error(), "correct spec.version")
 		}
-		s.pin = &pin
+		s.pin = pin.Contains
 	}
 
 	s.source = s.catalog.Index.packages[s.pkg]

@@ -22,19 +22,19 @@ func (s *slot) failure(cause Cause, fact Fact, remedies ...string) *Explanation 
 
 // goalText says what the Subscription cannot do. target is the bundle that it cannot have, or nil for any.
 func (s *slot) goalText(target *catalog.Bundle) string {
-	name := s.subscription.Name
+	name := s.subscription.title()
 	if s.installed == nil {
 		wanted := s.pkg
 		if target != nil {
 			wanted = bundleText(target)
 		}
-		return fmt.Sprintf("cannot install %s for Subscription %s", wanted, name)
+		return fmt.Sprintf("cannot install %s for %s", wanted, name)
 	}
 	installed := s.installed.bundle.Version
 	if target == nil {
-		return fmt.Sprintf("cannot resolve Subscription %s, which stays at %s", name, installed)
+		return fmt.Sprintf("cannot resolve %s, which stays at %s", name, installed)
 	}
-	return fmt.Sprintf("cannot upgrade Subscription %s from %s to %s", name, installed, target.Version)
+	return fmt.Sprintf("cannot upgrade %s from %s to %s", name, installed, target.Version)
 }
 
 // pinText says what narrows a Subscription beyond its channel, if anything does.
@@ -51,6 +51,9 @@ func (s *slot) pinText() string {
 
 // sourceText names the Subscription's one channel or, if it follows several, its catalog.
 func (s *slot) sourceText() string {
+	if len(s.channels) == 1 && s.subscription.Extension != nil {
+		return s.channels[0].text + " of catalog " + s.catalog.Name.String()
+	}
 	if len(s.channels) == 1 {
 		return s.channels[0].text
 	}

@@ -25,6 +25,6 @@ func Start(tb testing.TB) (Cluster, *controlplane.ControlPlane) {
 	c.Apply(crds.String())
 
 	const established = `{.items[*].status.conditions[?(@.type=="Established")].status}`
-	c.Await("customresourcedefinitions/", established, "^(True ?){8}$")
+	c.Await("customresourcedefinitions/", established, "^(True ?){10}$")
 	return c, plane
 }

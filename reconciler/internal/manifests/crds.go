@@ -20,7 +20,7 @@ var (
 	observedGeneration = countField("int64", "The generation of the spec that this describes.")
 )
 
-// CRDs returns OLM's CRDs with Chandler's fields, and the namespaces olm and operators.
+// CRDs returns the CRDs of both versions of OLM with Chandler's fields, and the namespaces olm and operators.
 func CRDs() []runtime.Object {
 	// The pod standard only warns, since a CatalogSource may ask for the legacy one.
 	warnUnlessRestricted := map[string]string{"pod-security.kubernetes.io/warn": "restricted"}
@@ -34,6 +34,8 @@ func CRDs() []runtime.Object {
 		crds.OperatorGroup(),
 		crds.OperatorCondition(),
 		packageManifest(),
+		clusterCatalog(),
+		clusterExtension(),
 		queryCRD(),
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: kube.Namespace, Labels: warnUnlessRestricted}},
 		&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: kube.OperatorsNamespace, Labels: named}},

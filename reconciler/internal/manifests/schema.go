@@ -69,3 +69,59 @@ func addFields(s *schema, path []string, added fields) {
 		maps.Copy(s.Properties, added)
 	}
 }
+
+// withRule returns a schema that also has to pass a CEL rule.
+func withRule(s schema, rule, message string) schema {
+	s.XValidations = append(s.XValidations, apiextensionsv1.ValidationRule{Rule: rule, Message: message})
+	return s
+}
+
+func withDefault(s schema, text string) schema {
+	s.Default = &apiextensionsv1.JSON{Raw: []byte(text)}
+	return s
+}
+
+// boundedString is one of at most so many characters.
+func boundedString(description string, maxLength int64) schema {
+	return schema{Type: "string", Description: description, MaxLength: &maxLength}
+}
+
+// keyedList is one that server-side apply merges by a field of its items.
+func keyedList(description, key string, item schema) schema {
+	list := listField(description, item)
+	list.XListType = new("map")
+	list.XListMapKeys = []string{key}
+	return list
+}
+
+func conditionsField() schema {
+	return keyedList("", "type", objectField("", fields{
+		"type":               stringField(""),
+		"status":             stringField("", "True", "False", "Unknown"),
+		"reason":             stringField(""),
+		"message":            stringField(""),
+		"lastTransitionTime": timeField(""),
+		"observedGeneration": observedGeneration,
+	}, "lastTransitionTime", "message", "reason", "status", "type"))
+}
+
+func labelSelectorField(description string) schema {
+	atomic := func(list schema) schema {
+		list.XListType = new("atomic")
+		return list
+	}
+	expression := objectField("", fields{
+		"key":      stringField(""),
+		"operator": stringField("In, NotIn, Exists or DoesNotExist."),
+		"values":   atomic(listField("", stringField(""))),
+	}, "key", "operator")
+	labels := objectField("", nil)
+	labels.AdditionalProperties = &apiextensionsv1.JSONSchemaPropsOrBool{Allows: true, Schema: new(stringField(""))}
+
+	selector := objectField(description, fields{
+		"matchLabels":      labels,
+		"matchExpressions": atomic(listField("", expression)),
+	})
+	selector.XMapType = new("atomic")
+	return selector
+}

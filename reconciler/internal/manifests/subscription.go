@@ -1,6 +1,8 @@
 package manifests
 
 import (
+	"maps"
+
 	"github.com/operator-framework/api/crds"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
@@ -10,19 +12,12 @@ func subscription() *apiextensionsv1.CustomResourceDefinition {
 	version := &crd.Spec.Versions[0]
 	root := version.Schema.OpenAPIV3Schema
 
+	addFields(root, []string{"spec"}, requestFields())
 	addFields(root, []string{"spec"}, fields{
 		"version": stringField(`An exact version or a range, such as "1.2.3", "~1.2" or ">=1.0.0 <2.0.0".`),
-		"paused":  boolField("Change and repair nothing."),
-		"adopt":   boolField("Take over matching objects that already exist."),
-		"onFailure": stringField(
-			"What follows an upgrade that does not become healthy. The default is Hold.", "Hold", "Rollback"),
 		"deletionPolicy": stringField(
 			"What follows the deletion of the Subscription. The default is Orphan.", "Orphan", "Delete"),
 	})
-
-	addFields(root, []string{"spec"}, customisationFields())
-	addFields(root, []string{"spec"}, fields{"upgrade": upgradeField(), "chart": chartField(), "probe": probeField()})
-	addFields(root, []string{"status"}, newerVersionFields())
 
 	const installedFirst = "It is installed first if the cluster lacks it."
 	secretName := schema{Type: "object", Properties: fields{"name": stringField("")}}
@@ -34,20 +29,8 @@ func subscription() *apiextensionsv1.CustomResourceDefinition {
 		"imagePullSecrets":  listField("Added to those of its pods.", secretName),
 	})
 
-	rollbacks := schema{Type: "object", Description: "What earlier rollbacks still forbid.", Properties: fields{
-		"heldFor":    stringField("A hash of the spec under which nothing changes."),
-		"avoid":      listField("The bundles that failed.", stringField("")),
-		"avoidedFor": stringField("A hash of the spec when the last of them did."),
-	}}
-	addFields(root, []string{"status"}, fields{
-		"observedGeneration": observedGeneration,
-		"rollbacks":          rollbacks,
-		"installedPackage":   stringField("The package that this status is about."),
-		"notes":              stringField("Those of a Helm chart."),
-		"upgradePath":        listField("The bundles still to come, in order.", stringField("")),
-		"revision":           countField("int64", "The revision in force."),
-		"healthyRevision":    countField("int64", "The last revision that was seen ready."),
-	})
+	addFields(root, []string{"status"}, progressFields())
+	addFields(root, []string{"status"}, fields{"installedPackage": stringField("The package that this status is about.")})
 	addFields(root, []string{"status", "conditions"}, fields{"observedGeneration": observedGeneration})
 
 	version.AdditionalPrinterColumns = append(version.AdditionalPrinterColumns,
@@ -58,6 +41,39 @@ func subscription() *apiextensionsv1.CustomResourceDefinition {
 		column{Name: "Pending", Type: "string", JSONPath: `.status.conditions[?(@.type=="InstallPlanPending")].reason`},
 	)
 	return crd
+}
+
+// requestFields are those that Chandler adds to the spec of both a Subscription and a ClusterExtension.
+func requestFields() fields {
+	added := fields{
+		"paused": boolField("Change and repair nothing."),
+		"adopt":  boolField("Take over matching objects that already exist."),
+		"onFailure": stringField(
+			"What follows an upgrade that does not become healthy. The default is Hold.", "Hold", "Rollback"),
+		"upgrade": upgradeField(),
+		"chart":   chartField(),
+	}
+	maps.Copy(added, customisationFields())
+	return added
+}
+
+// progressFields are those that it adds to the status of both.
+func progressFields() fields {
+	rollbacks := objectField("What earlier rollbacks still forbid.", fields{
+		"heldFor":    stringField("A hash of the spec under which nothing changes."),
+		"avoid":      listField("The bundles that failed.", stringField("")),
+		"avoidedFor": stringField("A hash of the spec when the last of them did."),
+	})
+	added := fields{
+		"observedGeneration": observedGeneration,
+		"rollbacks":          rollbacks,
+		"notes":              stringField("Those of a Helm chart."),
+		"upgradePath":        listField("The bundles still to come, in order.", stringField("")),
+		"revision":           countField("int64", "The revision in force."),
+		"healthyRevision":    countField("int64", "The last revision that was seen ready."),
+	}
+	maps.Copy(added, newerVersionFields())
+	return added
 }
 
 func customisationFields() fields {
@@ -86,7 +102,7 @@ func chartField() schema {
 	values.XPreserveUnknownFields = new(true)
 	source := objectField("", fields{
 		"kind": stringField("", "Secret", "ConfigMap"),
-		"name": stringField("It is in the Subscription's namespace."),
+		"name": stringField("It is in the namespace of the install."),
 		"key":  stringField("The default is values.yaml."),
 	}, "kind", "name")
 	return objectField("For a package that is a Helm chart.", fields{
