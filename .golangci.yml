@@ -114,7 +114,7 @@ linters:
             - {pkg: github.com/chandler-dev/chandler/indexbuilder, desc: a server is handed its catalog}
             - {pkg: github.com/chandler-dev/chandler/reconciler, desc: serving needs no cluster}
         reconciler:
-          files: ["${config-path}/reconciler/**", "!$test", "!**/*test/**"]
+          files: ["${config-path}/reconciler/**", "!$test", "!**/*test/**", "!**/reconciler/internal/unpack/**"]
           deny:
             - {pkg: github.com/chandler-dev/chandler/catalog/, desc: it reads catalogs only over gRPC}
             - {pkg: github.com/chandler-dev/chandler/indexbuilder, desc: it reads catalogs only over gRPC}
@@ -139,6 +139,8 @@ linters:
             - "**/reconciler/internal/health/**"
             - "**/reconciler/internal/render/**"
             - "**/reconciler/internal/revision/**"
+            - "**/reconciler/internal/roster/**"
+            - "**/reconciler/internal/unpack/**"
             - "**/reconciler/internal/watch/**"
             - "!$test"
           list-mode: lax
@@ -234,6 +236,7 @@ linters:
             - github.com/chandler-dev/chandler/reconciler/internal/watch
             - github.com/chandler-dev/chandler/reconciler/internal/query
             - github.com/chandler-dev/chandler/reconciler/internal/relay
+            - github.com/chandler-dev/chandler/reconciler/internal/unpack
             - github.com/chandler-dev/chandler/reconciler/api
           deny:
             - {pkg: github.com/chandler-dev/chandler/reconciler, desc: these stand apart from the installs}

@@ -38,6 +38,30 @@ spec:
       interval: 15m
 `
 
+// clusterCatalogFormat takes a name and the catalog's image.
+const clusterCatalogFormat = `---
+apiVersion: olm.operatorframework.io/v1
+kind: ClusterCatalog
+metadata:
+  name: %q
+spec:
+  source:
+    type: Image
+    image:
+      ref: %q
+`
+
+// clusterCatalog follows OLM v1's rules: a reference has a tag or a digest, and only a tag may be polled.
+func clusterCatalog(name, image string) string {
+	if strings.Contains(image, "@") {
+		return fmt.Sprintf(clusterCatalogFormat, name, image)
+	}
+	if !strings.Contains(path.Base(image), ":") {
+		image += ":latest"
+	}
+	return fmt.Sprintf(clusterCatalogFormat, name, image) + "      pollIntervalMinutes: 15\n"
+}
+
 // mirrorSetFormat takes "Digest" or "Tag", and a name. The entries of the list follow it.
 const mirrorSetFormat = `---
 apiVersion: config.openshift.io/v1
@@ -81,8 +105,8 @@ func (m Mirrored) Mirrors() []string {
 	return values
 }
 
-// Settings returns, by path, the files that make a cluster use a mirror: CatalogSources, the controller's
-// flags, OpenShift's mirror sets, and containerd's hosts.toml for each registry, unless paths were flattened.
+// Settings returns, by path, the files that make a cluster use a mirror: CatalogSources, ClusterCatalogs, the
+// controller's flags, OpenShift's mirror sets, and containerd's hosts.toml files, unless paths were flattened.
 func (m Mirrored) Settings(plainHTTP bool) map[string]string {
 	catalogs := parseAll(m.Catalogs)
 	if len(catalogs) == 0 {
@@ -95,6 +119,7 @@ func (m Mirrored) Settings(plainHTTP bool) map[string]string {
 		image := m.site().Reference(c)
 		name := objectName(c)
 		files["catalogsource.yaml"] += fmt.Sprintf(catalogSourceFormat, name, "olm", image)
+		files["clustercatalog.yaml"] += clusterCatalog(name, image)
 		files["openshift-catalogsource.yaml"] += fmt.Sprintf(catalogSourceFormat, name, "openshift-marketplace", image)
 	}
 	for _, value := range m.Mirrors() {
@@ -239,7 +264,12 @@ func appendText(existing, more string) string {
 // settingsSpec is the part of an object that a later run keeps current. The rest is the user's to edit.
 type settingsSpec struct {
 	Spec struct {
-		Image   string      `json:"image,omitempty"`
+		Image  string `json:"image,omitempty"`
+		Source struct {
+			Image struct {
+				Ref string `json:"ref"`
+			} `json:"image"`
+		} `json:"source,omitzero"`
 		Digests []setMirror `json:"imageDigestMirrors,omitempty"`
 		Tags    []setMirror `json:"imageTagMirrors,omitempty"`
 	} `json:"spec"`

@@ -77,12 +77,20 @@ func (a answerer) answer(ctx context.Context, namespace string, q query.Question
 }
 
 // visibleFrom returns the catalogs that a namespace may subscribe to, those of higher priority first.
+// The ClusterCatalogs follow, whose content anyone in the cluster can read.
 func (a answerer) visibleFrom(namespace string) []install.Catalog {
-	visible := slices.DeleteFunc(a.catalogs.Catalogs(), func(c install.Catalog) bool {
-		return c.Name.Namespace != namespace && c.Name.Namespace != kube.Namespace
-	})
-	slices.SortStableFunc(visible, func(a, b install.Catalog) int { return cmp.Compare(b.Priority, a.Priority) })
-	return visible
+	all := a.catalogs.Catalogs()
+	slices.SortStableFunc(all, func(a, b install.Catalog) int { return cmp.Compare(b.Priority, a.Priority) })
+	var sources, clusterCatalogs []install.Catalog
+	for _, c := range all {
+		switch c.Name.Namespace {
+		case "":
+			clusterCatalogs = append(clusterCatalogs, c)
+		case namespace, kube.Namespace:
+			sources = append(sources, c)
+		}
+	}
+	return append(sources, clusterCatalogs...)
 }
 
 // call answers one of the catalog API's.

@@ -10,12 +10,12 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/chandler-dev/chandler/client/resolver"
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
-	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 )
 
 const progressInterval = 200 * time.Millisecond
@@ -33,10 +33,9 @@ func (c *Cluster) Apply(
 	if err := c.write(ctx, declared); err != nil {
 		return err
 	}
-	for i := range declared.Subscriptions {
-		key := client.ObjectKeyFromObject(&declared.Subscriptions[i])
-		f := follower{Cluster: c, key: key, shown: shown, progress: progress}
-		f.leaving = shown.upgradeOf(olmv0.OwnerOf(&declared.Subscriptions[i]))
+	for _, sub := range declared.requesters() {
+		f := follower{Cluster: c, key: sub.name(), shown: shown, progress: progress}
+		f.leaving = shown.upgradeOf(sub.owner())
 		if err := f.awaitReady(ctx); err != nil {
 			return err
 		}
@@ -46,11 +45,14 @@ func (c *Cluster) Apply(
 
 // write applies the files, with the Subscriptions last, so that none is resolved without its group or its catalog.
 func (c *Cluster) write(ctx context.Context, declared *Declared) error {
+	if err := c.checkExtensionsCanRun(ctx, declared); err != nil {
+		return err
+	}
 	catalogs, err := c.catalogsToStore(ctx, declared)
 	if err != nil {
 		return err
 	}
-	for _, kind := range []string{"Namespace", olmv1.OperatorGroupKind, olm.CatalogSourceKind} {
+	for _, kind := range []string{"Namespace", olmv1.OperatorGroupKind, olm.CatalogSourceKind, apiv1.ClusterCatalogKind} {
 		if err := c.writeKind(ctx, declared, kind); err != nil {
 			return err
 		}
@@ -62,6 +64,14 @@ func (c *Cluster) write(ctx context.Context, declared *Declared) error {
 		if err := c.awaitRead(ctx, stored); err != nil {
 			return err
 		}
+	}
+	for _, written := range declared.ClusterCatalogs {
+		if err := c.awaitUnpacked(ctx, written.Name); err != nil {
+			return err
+		}
+	}
+	if err := c.writeKind(ctx, declared, apiv1.ClusterExtensionKind); err != nil {
+		return err
 	}
 	return c.writeKind(ctx, declared, olm.SubscriptionKind)
 }
@@ -81,7 +91,7 @@ func (c *Cluster) writeKind(ctx context.Context, declared *Declared, kind string
 // A follower waits for one Subscription, and tells of its progress.
 type follower struct {
 	*Cluster
-	key client.ObjectKey
+	key resolver.Name
 	// shown has the plans that it may approve.
 	shown Preview
 	// leaving is a version that it is about to leave, or empty.
@@ -105,8 +115,8 @@ func (f *follower) awaitReady(ctx context.Context) error {
 }
 
 func (f *follower) isReady(ctx context.Context) (bool, error) {
-	var sub v1alpha1.Subscription
-	if err := f.cluster.Get(ctx, f.key, &sub); err != nil {
+	sub, err := f.getRequester(ctx, f.key)
+	if err != nil {
 		return false, err
 	}
 	ready := meta.FindStatusCondition(sub.Status.Conditions, v1alpha1.Ready)
@@ -118,7 +128,7 @@ func (f *follower) isReady(ctx context.Context) (bool, error) {
 		f.progress(f.key.String(), ready.Message)
 	}
 
-	waiting, err := f.waiting(ctx, &sub)
+	waiting, err := f.waiting(ctx, sub.Subscription)
 	if err != nil {
 		return false, err
 	}

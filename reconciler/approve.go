@@ -27,12 +27,12 @@ func (c *Cluster) Waiting(ctx context.Context, namespace, name string) (*Waiting
 	if err != nil {
 		return nil, err
 	}
-	waiting, err := c.waiting(ctx, sub)
+	waiting, err := c.waiting(ctx, sub.Subscription)
 	if err != nil {
 		return nil, err
 	}
 	if waiting == nil {
-		return nil, fmt.Errorf("no plan of Subscription %s/%s waits for approval", sub.Namespace, sub.Name)
+		return nil, fmt.Errorf("no plan of %s waits for approval", sub)
 	}
 	return waiting, nil
 }

@@ -48,6 +48,7 @@ type Catalog struct {
 }
 
 // Catalogs returns those that a namespace may subscribe to, the higher priorities first.
+// The ClusterCatalogs follow them, with no namespace.
 func (c *Cluster) Catalogs(ctx context.Context, namespace string) ([]Catalog, error) {
 	names, err := ask[[]resolver.Name](ctx, c, namespace, query.Question{Method: askCatalogs}, quickPatience)
 	if err != nil {
@@ -70,6 +71,10 @@ func (c *Cluster) Catalogs(ctx context.Context, namespace string) ([]Catalog, er
 
 // askForPlan has the controller plan for a tenant, a namespace at a time.
 func (c *Cluster) askForPlan(ctx context.Context, declared *Declared) (Preview, error) {
+	if len(declared.ClusterExtensions) > 0 || len(declared.ClusterCatalogs) > 0 {
+		return Preview{}, errors.New("only an administrator may plan with a ClusterExtension or a ClusterCatalog; " +
+			"give only Subscriptions")
+	}
 	if len(declared.groups) > 0 || len(declared.CatalogSources) > 0 || len(c.localCatalogs(declared)) > 0 {
 		return Preview{}, errors.New("only an administrator may plan with an OperatorGroup, a CatalogSource or a " +
 			"local catalog; give only Subscriptions")

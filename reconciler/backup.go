@@ -7,7 +7,7 @@ import (
 	"io"
 	"slices"
 
-	olmv1 "github.com/operator-framework/api/pkg/operators/v1"
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -18,6 +18,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv1"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 	"github.com/chandler-dev/chandler/reconciler/internal/serviceca"
 )
@@ -53,6 +54,11 @@ func (c *Cluster) Backup(ctx context.Context, w io.Writer) (notes []string, err 
 	if err != nil {
 		return nil, err
 	}
+	extensions, err := c.listWhole(ctx, olmv1.ExtensionKind)
+	if err != nil {
+		return nil, err
+	}
+	subscriptions = append(extensions, subscriptions...)
 	planner, err := c.planner(ctx)
 	if err != nil {
 		return nil, err
@@ -61,11 +67,15 @@ func (c *Cluster) Backup(ctx context.Context, w io.Writer) (notes []string, err 
 	if err != nil {
 		return nil, err
 	}
-	groups, err := c.listWhole(ctx, olmv1.GroupVersion.WithKind(olmv1.OperatorGroupKind))
+	groups, err := c.listWhole(ctx, operatorsv1.GroupVersion.WithKind(operatorsv1.OperatorGroupKind))
 	if err != nil {
 		return nil, err
 	}
 	sources, err := c.listWhole(ctx, catalogSourceKind)
+	if err != nil {
+		return nil, err
+	}
+	catalogs, err := c.listWhole(ctx, olmv1.CatalogKind)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +84,7 @@ func (c *Cluster) Backup(ctx context.Context, w io.Writer) (notes []string, err 
 		return nil, err
 	}
 
-	requests := slices.Concat(groups, sources, subscriptions)
+	requests := slices.Concat(groups, sources, catalogs, subscriptions)
 	prerequisites, err := c.readWhole(ctx, slices.Concat(
 		namespacesOf(requests, planner.Store),
 		[]kube.Ref{serviceca.AuthoritySecret()},
@@ -101,7 +111,7 @@ func recordsToBackUp(
 ) (secrets []kube.Ref, notes []string, err error) {
 	subscribed := sets.New[install.Owner]()
 	for _, o := range subscriptions {
-		request := olmv0.RequestOf(kube.As[v1alpha1.Subscription](o))
+		request := asRequester(o).request()
 		if err := checkRecord(store, request); err != nil {
 			return nil, nil, err
 		}
@@ -129,13 +139,14 @@ func recordsToBackUp(
 func namespacesOf(objects []*unstructured.Unstructured, store *revision.Store) []kube.Ref {
 	names := sets.New[string]()
 	for _, o := range objects {
-		names.Insert(o.GetNamespace())
+		extensionNamespace, _, _ := unstructured.NestedString(o.Object, "spec", "namespace")
+		names.Insert(o.GetNamespace(), extensionNamespace)
 	}
 	for _, r := range store.Installed() {
 		names.Insert(r.Settings.Targets...)
 	}
 	var refs []kube.Ref
-	for _, name := range sets.List(names) {
+	for _, name := range sets.List(names.Delete("")) {
 		refs = append(refs, kube.NewRef(namespaceKind, "", name))
 	}
 	return refs
@@ -158,7 +169,7 @@ func catalogPrerequisites(sources []*unstructured.Unstructured, site install.Sit
 func (c *Cluster) listWhole(ctx context.Context, kind schema.GroupVersionKind) ([]*unstructured.Unstructured, error) {
 	list := &unstructured.UnstructuredList{}
 	list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-	if err := c.cluster.List(ctx, list); err != nil {
+	if err := kube.List(ctx, c.cluster, list); err != nil {
 		return nil, fmt.Errorf("cannot list the %ss: %w", kind.Kind, err)
 	}
 	var objects []*unstructured.Unstructured

@@ -45,9 +45,9 @@ type catalogReader struct {
 	relayed map[string][]Catalog
 }
 
-// readCatalogs reads each CatalogSource that the cluster has or the files declare, and can be reached from here.
+// readCatalogs reads each catalog that the cluster has or the files declare, and can be reached from here.
 func (c *Cluster) readCatalogs(ctx context.Context, declared *Declared) ([]install.Catalog, error) {
-	live, err := c.listCatalogSources(ctx)
+	live, err := c.listAllSources(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,11 @@ func (c *Cluster) readCatalogs(ctx context.Context, declared *Declared) ([]insta
 	}
 
 	var catalogs []install.Catalog
-	for _, source := range olmv0.Overlay(r.impliedBy(declared), olmv0.Overlay(live, declared.CatalogSources)) {
+	implied := append(r.impliedBy(declared), c.standIns(declared, live)...)
+	for _, source := range olmv0.Overlay(implied, olmv0.Overlay(live, declared.sources())) {
+		if source.Namespace == "" && !catalogsource.IsAvailable(&source) {
+			continue
+		}
 		choice, err := catalogsource.ChooseImage(c.cluster.Discovery, &source)
 		if err != nil {
 			return nil, err
@@ -67,11 +71,7 @@ func (c *Cluster) readCatalogs(ctx context.Context, declared *Declared) ([]insta
 			continue
 		}
 
-		read := install.Catalog{
-			Name:     olmv0.NameOf(&source),
-			Priority: source.Spec.Priority,
-			Secrets:  source.Spec.Secrets,
-		}
+		read := catalogsource.Unread(&source)
 		if err := r.read(ctx, source, choice.Image, &read); err != nil {
 			read.Err = fmt.Errorf("%w; to read a copy of it, pass --catalog %s=SOURCE", err, source.Name)
 		}
@@ -131,16 +131,17 @@ func (r *catalogReader) throughController(ctx context.Context, source *v1alpha1.
 	if !isLive || r.relayed == nil {
 		return nil
 	}
-	if r.relayed[source.Namespace] == nil {
-		offered, err := r.Catalogs(ctx, source.Namespace)
+	namespace := cmp.Or(source.Namespace, kube.Namespace)
+	if r.relayed[namespace] == nil {
+		offered, err := r.Catalogs(ctx, namespace)
 		if errors.Is(err, query.ErrUnanswered) {
 			r.relayed = nil
 			return nil
 		}
 		// After any other failure, such as a lack of rights, the catalog may yet be reached from here.
-		r.relayed[source.Namespace] = offered
+		r.relayed[namespace] = offered
 	}
-	for _, offered := range r.relayed[source.Namespace] {
+	for _, offered := range r.relayed[namespace] {
 		if offered.Name == olmv0.NameOf(source) {
 			return offered.Client
 		}

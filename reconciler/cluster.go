@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/rest"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	catalogclient "github.com/chandler-dev/chandler/client"
-	"github.com/chandler-dev/chandler/internal/spelling"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/change"
 	"github.com/chandler-dev/chandler/reconciler/internal/fetch"
@@ -67,14 +63,6 @@ func Connect(ctx context.Context, config *rest.Config, options ClusterOptions) (
 // IsTenant reports whether the user lacks an administrator's rights.
 func (c *Cluster) IsTenant() bool { return c.isTenant }
 
-// allSubscriptions returns those of every namespace, for a command that only an administrator can run.
-func (c *Cluster) allSubscriptions(ctx context.Context) ([]v1alpha1.Subscription, error) {
-	if c.isTenant {
-		return nil, errNeedsAdministrator
-	}
-	return olmv0.ListSubscriptions(ctx, c.cluster)
-}
-
 // planner returns one that has the revisions as they are now. It is called after Subscriptions
 // are read, so that no status names a revision that the store has yet to see.
 func (c *Cluster) planner(ctx context.Context) (change.Planner, error) {
@@ -88,26 +76,6 @@ func (c *Cluster) planner(ctx context.Context) (change.Planner, error) {
 	planner := newPlanner(c.cluster, store, c.fetcher.Site)
 	planner.Diffs = c.options.Diffs
 	return planner, nil
-}
-
-// requestsOf returns what a planner has as its Requests.
-func requestsOf(subscriptions []v1alpha1.Subscription) func() []*install.Request {
-	var requests []*install.Request
-	for i := range subscriptions {
-		requests = append(requests, olmv0.RequestOf(&subscriptions[i]))
-	}
-	return func() []*install.Request { return requests }
-}
-
-// subscriptionsOf returns those of some Subscriptions that ask for one install.
-func subscriptionsOf(subscriptions []v1alpha1.Subscription, owner install.Owner) []*v1alpha1.Subscription {
-	var found []*v1alpha1.Subscription
-	for i := range subscriptions {
-		if olmv0.OwnerOf(&subscriptions[i]) == owner {
-			found = append(found, &subscriptions[i])
-		}
-	}
-	return found
 }
 
 func (c *Cluster) checkHasChandler() error {
@@ -130,44 +98,10 @@ func checkControllerIsCurrent(site install.Site) error {
 	return nil
 }
 
-// A notFoundError says that a namespace has no such Subscription.
-type notFoundError struct{ error }
-
-// find returns the Subscription of a name or, failing that, of a package. With no name it takes the only one.
-func (c *Cluster) find(ctx context.Context, namespace, name string) (*v1alpha1.Subscription, error) {
-	subscriptions, err := olmv0.ListSubscriptions(ctx, c.cluster, client.InNamespace(namespace))
-	if err != nil {
-		return nil, err
-	}
-	var names, packages []string
-	for _, sub := range subscriptions {
-		names = append(names, sub.Name)
-		packages = append(packages, sub.Spec.Package)
-	}
-
-	switch {
-	case len(names) == 0:
-		return nil, notFoundError{fmt.Errorf("namespace %s has no Subscription; choose another with -n", namespace)}
-	case name == "" && len(names) == 1:
-		return &subscriptions[0], nil
-	case name == "":
-		return nil, fmt.Errorf("name one of the Subscriptions in %s: %s", namespace, strings.Join(names, ", "))
-	}
-	for _, candidates := range [][]string{names, packages} {
-		if i := slices.Index(candidates, name); i >= 0 {
-			return &subscriptions[i], nil
-		}
-	}
-	hint := spelling.Hint(name, names)
-	return nil, notFoundError{fmt.Errorf("namespace %s has no Subscription %q%s", namespace, name, hint)}
-}
-
 // A target is one install that a command is about.
 type target struct {
 	change.Planner
 	owner install.Owner
-	// sub is nil for a package that is installed and has no Subscription.
-	sub *v1alpha1.Subscription
 }
 
 // findInstall is [Cluster.find], but also finds a package that is installed and has no Subscription.
@@ -180,8 +114,8 @@ func (c *Cluster) findInstall(ctx context.Context, namespace, name string) (targ
 	if err != nil {
 		return target{}, err
 	}
-	if sub != nil {
-		return target{Planner: planner, owner: olmv0.OwnerOf(sub), sub: sub}, nil
+	if errFind == nil {
+		return target{Planner: planner, owner: sub.owner()}, nil
 	}
 	orphan := install.Owner{Namespace: namespace, Package: name}
 	if planner.Store.Latest(orphan) == nil {

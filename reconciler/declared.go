@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	olmv1 "github.com/operator-framework/api/pkg/operators/v1"
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -14,17 +14,21 @@ import (
 	"github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv1"
 )
 
 // Declared is what some files ask for.
 type Declared struct {
-	Subscriptions  []v1alpha1.Subscription
-	CatalogSources []v1alpha1.CatalogSource
+	Subscriptions     []v1alpha1.Subscription
+	CatalogSources    []v1alpha1.CatalogSource
+	ClusterExtensions []apiv1.ClusterExtension
+	ClusterCatalogs   []apiv1.ClusterCatalog
 
-	groups []olmv1.OperatorGroup
+	groups []operatorsv1.OperatorGroup
 	csvs   []olm.ClusterServiceVersion
 	// objects is everything to apply, as it was written.
 	objects []*unstructured.Unstructured
@@ -34,8 +38,8 @@ type Declared struct {
 	isTenants bool
 }
 
-// Read adds a file of Subscriptions, CatalogSources, OperatorGroups, Namespaces and
-// installed ClusterServiceVersions, as written by hand or printed by kubectl.
+// Read adds a file of Subscriptions, ClusterExtensions, their catalogs, OperatorGroups,
+// Namespaces and installed ClusterServiceVersions, as written by hand or printed by kubectl.
 // An object that names no namespace is put in the given one.
 func (d *Declared) Read(name string, data []byte, namespace string) catalog.Findings {
 	documents, err := yamldoc.Parse(name, data)
@@ -60,9 +64,16 @@ func (d *Declared) readDocument(document *yamldoc.Document, namespace string) ([
 		explainPatches(document, findings)
 		findings = append(findings, checkSpec(document.At("spec"), document.Start)...)
 		return content, slices.Concat(findings, checkChoices(document), checkUpgrade(document))
+	case apiv1.ClusterExtensionKind:
+		content, findings := decodeInto(&d.ClusterExtensions, document, "")
+		explainPatches(document, findings)
+		return content, slices.Concat(findings, checkExtension(document), checkUpgrade(document))
+	case apiv1.ClusterCatalogKind:
+		content, findings := decodeInto(&d.ClusterCatalogs, document, "")
+		return content, append(findings, unknownKeys[apiv1.ClusterCatalogSpec](document.At("spec"))...)
 	case olm.CatalogSourceKind:
 		return decodeInto(&d.CatalogSources, document, namespace)
-	case olmv1.OperatorGroupKind:
+	case operatorsv1.OperatorGroupKind:
 		return decodeInto(&d.groups, document, namespace)
 	case kube.CSV:
 		_, findings := decodeInto(&d.csvs, document, namespace)
@@ -86,7 +97,7 @@ func decodeInto[T any, P olmv0.Object[T]](
 	value, content, findings := yamldoc.Decode[T](document, yamldoc.IgnoreUnknown)
 	findings = append(findings, checkTopLevel(document)...)
 	object := P(&value)
-	object.SetNamespace(cmp.Or(object.GetNamespace(), namespace))
+	object.SetNamespace(namespaceOf(document.Text("kind"), object.GetNamespace(), namespace))
 	if object.GetName() == "" {
 		findings = append(findings, catalog.Finding{
 			Severity: catalog.Error,
@@ -99,6 +110,14 @@ func decodeInto[T any, P olmv0.Object[T]](
 	return content, findings
 }
 
+// namespaceOf is empty for a kind that belongs to none, whatever is written.
+func namespaceOf(kind, written, fallback string) string {
+	if slices.Contains([]string{"Namespace", apiv1.ClusterExtensionKind, apiv1.ClusterCatalogKind}, kind) {
+		return ""
+	}
+	return cmp.Or(written, fallback)
+}
+
 // addObject keeps what a person writes of an object, and drops what kubectl prints besides.
 func (d *Declared) addObject(content []byte, namespace string) {
 	written := &unstructured.Unstructured{}
@@ -106,9 +125,7 @@ func (d *Declared) addObject(content []byte, namespace string) {
 		return
 	}
 	ref := kube.RefOf(written)
-	if ref.Kind != "Namespace" {
-		ref.Namespace = cmp.Or(ref.Namespace, namespace)
-	}
+	ref.Namespace = namespaceOf(ref.Kind, ref.Namespace, namespace)
 	o := ref.Object()
 	o.SetLabels(written.GetLabels())
 	annotations := written.GetAnnotations()
@@ -157,8 +174,35 @@ func checkSpec(spec *yamldoc.Document, at catalog.Position) catalog.Findings {
 			Fix:      "set spec.name and spec.source",
 		}}
 	}
+	return unknownKeys[v1alpha1.SubscriptionSpec](spec)
+}
+
+// checkExtension is [checkSpec] for a ClusterExtension, and also reads its config and its selector.
+func checkExtension(document *yamldoc.Document) catalog.Findings {
+	extension, _, _ := yamldoc.Decode[apiv1.ClusterExtension](document, yamldoc.IgnoreUnknown)
+	request := olmv1.RequestOf(&extension)
+	if request.Owner.Namespace == "" || request.Owner.Package == "" {
+		return catalog.Findings{{
+			Severity: catalog.Error,
+			Position: document.Start,
+			Fault:    "the ClusterExtension lacks a namespace or a package",
+			Fix:      "set spec.namespace and spec.source.catalog.packageName",
+		}}
+	}
+	findings := unknownKeys[apiv1.ClusterExtensionSpec](document.At("spec"))
+	if fault, fix, found := strings.Cut(request.Fault, "; "); found {
+		position := document.Position("spec")
+		findings = append(findings, catalog.Finding{Severity: catalog.Error, Position: position, Fault: fault, Fix: fix})
+	}
+	return findings
+}
+
+func unknownKeys[Spec any](spec *yamldoc.Document) catalog.Findings {
+	if spec == nil {
+		return nil
+	}
 	// Decoding the whole document has reported every other fault.
-	_, _, findings := yamldoc.Decode[v1alpha1.SubscriptionSpec](spec, catalog.Error)
+	_, _, findings := yamldoc.Decode[Spec](spec, catalog.Error)
 	isOtherFault := func(f catalog.Finding) bool { return !strings.HasPrefix(f.Fault, "unknown key") }
 	return slices.DeleteFunc(findings, isOtherFault)
 }
@@ -198,8 +242,16 @@ func checkUpgrade(document *yamldoc.Document) catalog.Findings {
 	return catalog.Findings{{Severity: catalog.Error, Position: position, Fault: fault, Fix: fix}}
 }
 
-// has reports whether the files hold the Subscription of that name.
+// has reports whether the files hold the Subscription or the ClusterExtension of that name.
 func (d *Declared) has(name resolver.Name) bool {
-	hasName := func(sub v1alpha1.Subscription) bool { return olmv0.NameOf(&sub) == name }
-	return slices.ContainsFunc(d.Subscriptions, hasName)
+	return slices.ContainsFunc(d.requesters(), func(r requester) bool { return r.name() == name })
+}
+
+func (d *Declared) requesters() []requester {
+	return requestersOf(d.Subscriptions, d.ClusterExtensions)
+}
+
+// sources has each ClusterCatalog as a CatalogSource with no namespace.
+func (d *Declared) sources() []v1alpha1.CatalogSource {
+	return slices.Concat(d.CatalogSources, asSources(d.ClusterCatalogs))
 }

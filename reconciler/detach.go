@@ -10,10 +10,12 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/client/resolver"
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/apply"
 	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
@@ -31,13 +33,15 @@ type Detachment struct {
 	Proposal
 	// Subscriptions take them back from where they stand, even after Chandler has been removed and installed again.
 	Subscriptions []v1alpha1.Subscription
+	// ClusterExtensions do the same.
+	ClusterExtensions []apiv1.ClusterExtension
 }
 
 // A detacher plans one, and carries it out. That needs no controller.
 type detacher struct {
 	*Cluster
 	planner       change.Planner
-	subscriptions []v1alpha1.Subscription
+	subscriptions []requester
 }
 
 // PlanDetach plans that for one Subscription.
@@ -67,13 +71,13 @@ func (c *Cluster) PlanDetachAll(ctx context.Context) (*Detachment, error) {
 	for _, r := range d.planner.Store.Sorted() {
 		owners = append(owners, r.Owner)
 	}
-	for i := range d.subscriptions {
-		if owner := olmv0.OwnerOf(&d.subscriptions[i]); d.planner.Store.Latest(owner) == nil {
-			owners = append(owners, owner)
+	for _, sub := range d.subscriptions {
+		if !slices.Contains(owners, sub.owner()) {
+			owners = append(owners, sub.owner())
 		}
 	}
 
-	detachment, err := d.plan(ctx, slices.Compact(owners))
+	detachment, err := d.plan(ctx, owners)
 	if err != nil {
 		return nil, err
 	}
@@ -88,7 +92,7 @@ func (c *Cluster) PlanDetachAll(ctx context.Context) (*Detachment, error) {
 }
 
 func (c *Cluster) newDetacher(ctx context.Context, planner change.Planner) (*detacher, error) {
-	subscriptions, err := c.allSubscriptions(ctx)
+	subscriptions, err := c.allRequesters(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -106,10 +110,12 @@ func (d *detacher) plan(ctx context.Context, owners []install.Owner) (*Detachmen
 			return nil, err
 		}
 		detachment.Plans = append(detachment.Plans, p)
-		subscriptions, err := d.resumption(owner)
+		resumed, err := d.resumption(owner)
 		if err != nil {
 			return nil, err
 		}
+		subscriptions, extensions := byKind(resumed)
+		detachment.ClusterExtensions = append(detachment.ClusterExtensions, extensions...)
 		detachment.Subscriptions = append(detachment.Subscriptions, subscriptions...)
 	}
 	detachment.run = func(ctx context.Context, progress func(subscription, message string)) error {
@@ -124,8 +130,9 @@ func (d *detacher) planOne(ctx context.Context, owner install.Owner) (Plan, erro
 		p.Blockers = append(p.Blockers, err.Error())
 	}
 	r := d.planner.Store.Latest(owner)
-	for _, sub := range subscriptionsOf(d.subscriptions, owner) {
-		ref := kube.NewRef(subscriptionKind, sub.Namespace, sub.Name)
+	for _, sub := range requestersFor(d.subscriptions, owner) {
+		o := sub.request().Object
+		ref := kube.NewRef(o.GroupVersionKind(), o.Namespace, o.Name)
 		p.Steps = append(p.Steps, Step{Action: plan.Delete, Ref: ref})
 		if blocker := d.whyNotDetachable(sub, r); blocker != "" && p.Blockers == nil {
 			p.Blockers = append(p.Blockers, blocker)
@@ -164,13 +171,13 @@ func (d *detacher) planOne(ctx context.Context, owner install.Owner) (Plan, erro
 // isStored takes a catalog that cannot be read for another kind, since it only decides a note.
 func (d *detacher) isStored(ctx context.Context, name resolver.Name) bool {
 	var source v1alpha1.CatalogSource
-	err := d.cluster.Get(ctx, client.ObjectKey{Namespace: name.Namespace, Name: name.Name}, &source)
-	return err == nil && catalogsource.IsStored(source.Spec)
+	return name.Namespace != "" && d.cluster.Get(ctx, client.ObjectKey(name), &source) == nil &&
+		catalogsource.IsStored(source.Spec)
 }
 
 // whyNotDetachable keeps a Subscription that is the only link to what runs.
-func (d *detacher) whyNotDetachable(sub *v1alpha1.Subscription, r *revision.Revision) string {
-	if err := checkRecord(d.planner.Store, olmv0.RequestOf(sub)); err != nil {
+func (d *detacher) whyNotDetachable(sub requester, r *revision.Revision) string {
+	if err := checkRecord(d.planner.Store, sub.request()); err != nil {
 		return err.Error()
 	}
 	if r == nil && sub.Status.InstalledCSV != "" {
@@ -184,38 +191,43 @@ func detachable(r *revision.Revision) []kube.Ref {
 	return slices.DeleteFunc(slices.Clone(r.Objects), func(ref kube.Ref) bool { return ref.Kind == kube.CRD })
 }
 
-// resumption returns the Subscriptions that take an install back, even if an earlier detach has deleted them.
-func (d *detacher) resumption(owner install.Owner) ([]v1alpha1.Subscription, error) {
+// resumption returns the requesters that take an install back, even if an earlier detach has deleted them.
+func (d *detacher) resumption(owner install.Owner) ([]requester, error) {
 	r := d.planner.Store.Latest(owner)
-	var subscriptions []v1alpha1.Subscription
-	for _, sub := range subscriptionsOf(d.subscriptions, owner) {
-		subscriptions = append(subscriptions, resuming(sub, r))
+	var resumed []requester
+	for _, sub := range requestersFor(d.subscriptions, owner) {
+		resumed = append(resumed, resuming(sub, r))
 	}
-	if subscriptions != nil || r == nil || r.Detached == nil || r.Detached.Resumption == nil {
-		return subscriptions, nil
+	if resumed != nil || r == nil || r.Detached == nil || r.Detached.Resumption == nil {
+		return resumed, nil
 	}
-	if err := json.Unmarshal(r.Detached.Resumption, &subscriptions); err != nil {
+
+	var recorded []*unstructured.Unstructured
+	if err := json.Unmarshal(r.Detached.Resumption, &recorded); err != nil {
 		return nil, fmt.Errorf("the Subscription that was recorded for %s is unreadable: %w", owner, err)
 	}
-	return subscriptions, nil
+	for _, o := range recorded {
+		resumed = append(resumed, asRequester(o))
+	}
+	return resumed, nil
 }
 
-// resuming returns a Subscription that goes on from a revision, which may be nil.
-func resuming(sub *v1alpha1.Subscription, r *revision.Revision) v1alpha1.Subscription {
-	resumed := newSubscription(sub.Namespace, sub.Name)
-	resumed.Labels = sub.Labels
-	resumed.Annotations = maps.Clone(sub.Annotations)
-	delete(resumed.Annotations, kube.RevisionAnnotation)
-	delete(resumed.Annotations, corev1.LastAppliedConfigAnnotation)
-	resumed.Spec = sub.Spec
-	if r == nil {
-		return resumed
-	}
+// resuming returns a requester that goes on from a revision, which may be nil.
+func resuming(sub requester, r *revision.Revision) requester {
 	// What a rollback forbids is in the revisions, which go with Chandler.
-	if r.Holds(olmv0.RequestOf(sub)) || len(r.Avoid) > 0 {
-		resumed.Spec = *specFor(sub.Spec, r)
+	if r != nil && (r.Holds(sub.request()) || len(r.Avoid) > 0) {
+		sub = pinnedTo(sub, r)
 	}
-	resumed.Spec.StartingCSV = r.Bundle.Name
+	spec := sub.Spec
+	if r != nil {
+		spec.StartingCSV = r.Bundle.Name
+	}
+	resumed := sub.withSpec(spec)
+
+	annotations := maps.Clone(sub.Annotations)
+	delete(annotations, kube.RevisionAnnotation)
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	resumed.object().SetAnnotations(annotations)
 	return resumed
 }
 
@@ -230,10 +242,10 @@ func (d *detacher) detach(
 		}
 	}
 	for _, owner := range owners {
-		for _, sub := range subscriptionsOf(d.subscriptions, owner) {
-			err := d.cluster.Delete(ctx, sub, client.Preconditions{UID: &sub.UID})
+		for _, sub := range requestersFor(d.subscriptions, owner) {
+			err := d.cluster.Delete(ctx, sub.object(), client.Preconditions{UID: &sub.UID})
 			if client.IgnoreNotFound(err) != nil {
-				return fmt.Errorf("cannot delete Subscription %s: %w", olmv0.NameOf(sub), err)
+				return fmt.Errorf("cannot delete %s: %w", sub, err)
 			}
 		}
 	}
@@ -266,18 +278,22 @@ func (d *detacher) record(ctx context.Context, owner install.Owner) error {
 		return nil
 	}
 	var requests []*install.Request
-	for _, sub := range subscriptionsOf(d.subscriptions, owner) {
-		requests = append(requests, olmv0.RequestOf(sub))
+	for _, sub := range requestersFor(d.subscriptions, owner) {
+		requests = append(requests, sub.request())
 	}
 	detached, err := d.planner.Detach(ctx, r, requests)
 	if err != nil || detached == nil {
 		return err
 	}
-	subscriptions, err := d.resumption(owner)
+	resumed, err := d.resumption(owner)
 	if err != nil {
 		return err
 	}
-	detached.Revision.Detached.Resumption, err = json.Marshal(subscriptions)
+	var objects []client.Object
+	for _, sub := range resumed {
+		objects = append(objects, sub.object())
+	}
+	detached.Revision.Detached.Resumption, err = json.Marshal(objects)
 	if err != nil {
 		return err
 	}

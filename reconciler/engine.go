@@ -11,8 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
+	kubeclient "sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/reconciler/internal/adapters"
 	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
 	"github.com/chandler-dev/chandler/reconciler/internal/change"
 	"github.com/chandler-dev/chandler/reconciler/internal/decide"
@@ -22,6 +24,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/nodes"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv1"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
 	"github.com/chandler-dev/chandler/reconciler/internal/query"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
@@ -43,6 +46,9 @@ type engine struct {
 	events        events.EventRecorder
 	log           logr.Logger
 	now           func() time.Time
+	// servesV1 is set if the cluster has Chandler's definitions of OLM v1's kinds.
+	servesV1 bool
+	endpoint catalogsource.Endpoint
 }
 
 // parts is what an engine is made of.
@@ -51,7 +57,7 @@ type parts struct {
 	watcher   *watch.Watcher
 	nodes     *nodes.Watcher
 	store     *revision.Store
-	api       *olmv0.Adapter
+	api       adapters.Both
 	catalogs  *catalogsource.Sources
 	loop      *decide.Loop
 	pool      *fetch.Pool
@@ -84,7 +90,7 @@ func (e *engine) Start(ctx context.Context) error {
 		}
 		group.Go(func() error { return p.guardDue.Run(ctx, 1, &olmv0.Guard{Cluster: e.cluster, Store: p.store}) })
 		group.Go(func() error { return e.answerQueries(ctx, p) })
-		return exportMetrics(ctx, p.api, p.catalogs)
+		return exportMetrics(ctx, p.api.Metrics(), p.catalogs)
 	})
 	return group.Wait()
 }
@@ -116,7 +122,7 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 			installs.Add(owner)
 		}
 	})
-	p.api = olmv0.New(olmv0.Options{
+	p.api = adapters.New(olmv0.Options{
 		Cluster: e.cluster,
 		Cache:   informers,
 		Store:   p.store,
@@ -125,12 +131,13 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 		Wake:    installs.Add,
 	})
 	p.catalogs = catalogsource.New(catalogsource.Options{
-		Cluster: e.cluster,
-		Cache:   informers,
-		Watcher: watcher,
-		Fetcher: e.fetcher,
-		Dial:    e.dial,
-		Changed: due.Mark,
+		Cluster:  e.cluster,
+		Cache:    informers,
+		Watcher:  watcher,
+		Fetcher:  e.fetcher,
+		Dial:     e.dial,
+		Endpoint: e.endpoint,
+		Changed:  due.Mark,
 	})
 	p.loop = decide.NewLoop(due, decide.Options{
 		Cluster:  e.cluster,
@@ -162,8 +169,9 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 }
 
 func newPlanner(cluster *kube.Connection, store *revision.Store, site install.Site) change.Planner {
+	predecessor := adapters.OLM{OLM: olmv0.OLM{Cluster: cluster}}
 	return change.Planner{
-		Planner:   plan.Planner{Cluster: cluster, Store: store, Predecessor: olmv0.OLM{Cluster: cluster}},
+		Planner:   plan.Planner{Cluster: cluster, Store: store, Predecessor: predecessor},
 		Site:      site,
 		Templates: change.NewTemplates(),
 	}
@@ -171,8 +179,8 @@ func newPlanner(cluster *kube.Connection, store *revision.Store, site install.Si
 
 // startingSteps can each be tried again, so that a bad moment of the API server's does not end the controller.
 func (e *engine) startingSteps(p *parts) []func(context.Context) error {
-	return []func(context.Context) error{
-		e.retireOLM,
+	steps := []func(context.Context) error{
+		e.retiring(olmv0.Retire),
 		func(ctx context.Context) error { return publishSite(ctx, e.cluster, e.fetcher.Site) },
 		func(ctx context.Context) error { return p.store.Watch(ctx, p.informers) },
 		func(ctx context.Context) error { return p.loop.Watch(ctx, p.informers) },
@@ -180,6 +188,10 @@ func (e *engine) startingSteps(p *parts) []func(context.Context) error {
 		p.catalogs.Watch,
 		p.installer.Watch,
 	}
+	if e.servesV1 {
+		steps = append(steps, e.retiring(olmv1.Retire), p.api.V1.Watch, p.catalogs.WatchClusterCatalogs)
+	}
+	return steps
 }
 
 // answerQueries never fails, since installs go on without it.
@@ -189,18 +201,21 @@ func (e *engine) answerQueries(ctx context.Context, p *parts) error {
 	return nil
 }
 
-func (e *engine) retireOLM(ctx context.Context) error {
-	retirement, err := olmv0.Retire(ctx, e.cluster)
-	if err != nil {
-		return err
+// retiring returns the step that ends one version of OLM.
+func (e *engine) retiring(retire func(context.Context, kubeclient.Client) (Plan, error)) func(context.Context) error {
+	return func(ctx context.Context) error {
+		retirement, err := retire(ctx, e.cluster)
+		if err != nil {
+			return err
+		}
+		for _, step := range retirement.Steps {
+			e.log.Info("retired a part of OLM", "action", step.Action, "object", step.String())
+		}
+		for _, note := range retirement.Notes {
+			e.log.Info(note)
+		}
+		return nil
 	}
-	for _, step := range retirement.Steps {
-		e.log.Info("retired a part of OLM", "action", step.Action, "object", step.String())
-	}
-	for _, note := range retirement.Notes {
-		e.log.Info(note)
-	}
-	return nil
 }
 
 // retryUntilDone returns false if ctx ends first.

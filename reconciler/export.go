@@ -31,6 +31,10 @@ func (o Offline) Export(ctx context.Context, declared *Declared) (Manifests, err
 	for i := range standalone.Subscriptions {
 		standalone.Subscriptions[i].Spec.Paused = false
 	}
+	standalone.ClusterExtensions = slices.Clone(declared.ClusterExtensions)
+	for i := range standalone.ClusterExtensions {
+		standalone.ClusterExtensions[i].Spec.Paused = false
+	}
 	r, err := o.newRenderer(ctx, &standalone)
 	if err != nil {
 		return Manifests{}, err

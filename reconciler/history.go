@@ -34,7 +34,7 @@ func (c *Cluster) History(ctx context.Context, namespace, name string) ([]Revisi
 			return nil, err
 		}
 		q := query.Question{Method: askHistory, Request: []byte(sub.Spec.Package)}
-		return ask[[]Revision](ctx, c, namespace, q, slowPatience)
+		return ask[[]Revision](ctx, c, sub.Namespace, q, slowPatience)
 	}
 	found, err := c.findInstall(ctx, namespace, name)
 	if err != nil {

@@ -25,6 +25,7 @@ const maxImportTrials = 12
 
 // PlanImport works out which version of a package runs in a namespace. It returns the Subscription
 // that adopts it, pinned to that version and with the config that it runs with, and what that would change.
+// That is a ClusterExtension if the package is found in a ClusterCatalog.
 func (c *Cluster) PlanImport(
 	ctx context.Context, namespace, packageName, catalogName string,
 ) (*Declared, Preview, error) {
@@ -78,7 +79,8 @@ func (c *Cluster) PlanImport(
 			p.Name, namespace)
 	}
 
-	sub = best.declared.Subscriptions[0]
+	sub.Spec.Version = bestBundle.Version.String()
+	sub.Spec.Channel = channelOf(p, bestBundle)
 	config, notes, err := c.readConfig(ctx, olmv0.OwnerOf(&sub), source, bestBundle)
 	if err != nil {
 		return nil, Preview{}, err
@@ -124,7 +126,9 @@ func (c *Cluster) checkNotInstalled(ctx context.Context, owner install.Owner) er
 
 // findPackage looks in the catalog of that name or, with none, in each. The package is nil if it is not found.
 func findPackage(catalogs []install.Catalog, catalogName, packageName string) (install.Catalog, *catalog.Package) {
-	for _, c := range catalogs {
+	// ClusterCatalogs come first in the list, and count last.
+	sources := max(slices.IndexFunc(catalogs, func(c install.Catalog) bool { return c.Labels == nil }), 0)
+	for _, c := range slices.Concat(catalogs[sources:], catalogs[:sources]) {
 		if c.Snapshot == nil || catalogName != "" && catalogName != c.Name.Name {
 			continue
 		}
@@ -201,7 +205,7 @@ func (t trial) isCloserThan(other trial) bool {
 }
 
 func (c *Cluster) tryImport(ctx context.Context, sub v1alpha1.Subscription, catalogs []install.Catalog) (trial, error) {
-	text, err := yaml.Marshal(sub)
+	text, err := yaml.Marshal(newRequester(sub).object())
 	if err != nil {
 		return trial{}, err
 	}

@@ -38,6 +38,7 @@ type Install struct {
 }
 
 // PlanInstall returns the Subscription for an install, and what [Cluster.Apply] would do with it.
+// It is a ClusterExtension if one installs the package already, or only a ClusterCatalog has that.
 func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, Preview, error) {
 	if err := c.checkHasChandler(); err != nil {
 		return nil, Preview{}, err
@@ -51,16 +52,20 @@ func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, P
 		}
 		wanted.Package = local.Name
 	}
-	sub, err := c.subscriptionToEdit(ctx, wanted)
+	existing, err := c.requesterToEdit(ctx, wanted)
 	if err != nil {
 		return nil, Preview{}, err
 	}
 
+	sub := *existing.Subscription
 	before := sub.Spec
 	declared := &Declared{}
-	if local != nil {
+	switch {
+	case local != nil && existing.extension != nil:
+		err = fmt.Errorf("%s installs it, and follows only ClusterCatalogs; add the bundle to one of those", existing)
+	case local != nil:
 		err = c.useLocal(ctx, &sub, local, declared)
-	} else if sub.Spec.Source == "" {
+	case sub.Spec.Source == "" && existing.extension == nil:
 		err = c.chooseCatalog(ctx, &sub)
 	}
 	if err != nil {
@@ -73,9 +78,12 @@ func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, P
 			return nil, Preview{}, err
 		}
 	}
-	sub.Status = v1alpha1.SubscriptionStatus{}
+	edited := existing.withSpec(sub.Spec)
+	if before.Source == "" && existing.extension == nil {
+		edited = newRequester(sub)
+	}
 
-	if err := c.declare(ctx, declared, sub); err != nil {
+	if err := c.declare(ctx, declared, edited); err != nil {
 		return nil, Preview{}, err
 	}
 	declared.spellOutCleared(before, sub.Spec)
@@ -111,27 +119,22 @@ func onlyPackage(ctx context.Context, source *catalogclient.Client) (*catalog.Pa
 	return whole.Packages[0], nil
 }
 
-// subscriptionToEdit returns the spec and the status of the one that a namespace has for the package, or a new one.
-func (c *Cluster) subscriptionToEdit(ctx context.Context, wanted Install) (v1alpha1.Subscription, error) {
-	subscriptions, err := c.selectSubscriptions(ctx, wanted.Namespace, "")
+// requesterToEdit returns the one that a namespace has for the package, or a new Subscription.
+func (c *Cluster) requesterToEdit(ctx context.Context, wanted Install) (requester, error) {
+	all, err := c.listRequesters(ctx, wanted.Namespace)
 	if err != nil {
-		return v1alpha1.Subscription{}, err
+		return requester{}, err
 	}
 	sub := newSubscription(wanted.Namespace, wanted.Package)
 	sub.Spec.Package = wanted.Package
-	if existing := subscriptionsOf(subscriptions, olmv0.OwnerOf(&sub)); len(existing) > 0 {
-		sub.Name = existing[0].Name
-		sub.Labels = existing[0].Labels
-		sub.Annotations = existing[0].Annotations
-		sub.Spec = existing[0].Spec
-		sub.Status = existing[0].Status
-		return sub, nil
+	if existing := requestersFor(all, olmv0.OwnerOf(&sub)); len(existing) > 0 {
+		return existing[0], nil
 	}
-	if slices.ContainsFunc(subscriptions, func(other v1alpha1.Subscription) bool { return other.Name == sub.Name }) {
-		const format = "the Subscription %s is for another package; write one with another name, and use chandler apply"
-		return v1alpha1.Subscription{}, fmt.Errorf(format, olmv0.NameOf(&sub))
+	if i := slices.IndexFunc(all, func(other requester) bool { return other.Name == sub.Name }); i >= 0 {
+		const format = "the %s is for another package; write one with another name, and use chandler apply"
+		return requester{}, fmt.Errorf(format, all[i])
 	}
-	return sub, nil
+	return requester{Subscription: &sub}, nil
 }
 
 // chooseCatalog gives a Subscription the catalog of highest priority that has its package.
@@ -256,7 +259,7 @@ func leadFromInstalled(p *catalog.Package, status v1alpha1.SubscriptionStatus) e
 }
 
 // declare adds a Subscription to some files, after its namespace if the cluster lacks that.
-func (c *Cluster) declare(ctx context.Context, declared *Declared, sub v1alpha1.Subscription) error {
+func (c *Cluster) declare(ctx context.Context, declared *Declared, sub requester) error {
 	missing, err := c.lacksNamespace(ctx, sub.Namespace)
 	if err != nil {
 		return err
@@ -264,7 +267,7 @@ func (c *Cluster) declare(ctx context.Context, declared *Declared, sub v1alpha1.
 	if missing {
 		declared.objects = append(declared.objects, kube.NewRef(namespaceKind, "", sub.Namespace).Object())
 	}
-	text, err := yaml.Marshal(sub)
+	text, err := yaml.Marshal(sub.object())
 	if err != nil {
 		return err
 	}

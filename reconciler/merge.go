@@ -11,11 +11,13 @@ import (
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
@@ -103,6 +105,8 @@ func (c *Cluster) asApplied(ctx context.Context, declared *Declared) (*Declared,
 	applied := *declared
 	applied.Subscriptions = slices.Clone(declared.Subscriptions)
 	applied.CatalogSources = slices.Clone(declared.CatalogSources)
+	applied.ClusterExtensions = slices.Clone(declared.ClusterExtensions)
+	applied.ClusterCatalogs = slices.Clone(declared.ClusterCatalogs)
 	applied.groups = slices.Clone(declared.groups)
 
 	for _, o := range declared.objects {
@@ -119,6 +123,12 @@ func (c *Cluster) asApplied(ctx context.Context, declared *Declared) (*Declared,
 			named(applied.Subscriptions, o).Spec = kube.As[v1alpha1.Subscription](result).Spec
 		case olm.CatalogSourceKind:
 			named(applied.CatalogSources, o).Spec = kube.As[v1alpha1.CatalogSource](result).Spec
+		case apiv1.ClusterExtensionKind:
+			named(applied.ClusterExtensions, o).Spec = kube.As[apiv1.ClusterExtension](result).Spec
+		case apiv1.ClusterCatalogKind:
+			written := named(applied.ClusterCatalogs, o)
+			written.Spec = kube.As[apiv1.ClusterCatalog](result).Spec
+			written.Labels = labels.Merge(live.GetLabels(), written.Labels)
 		case olmv1.OperatorGroupKind:
 			named(applied.groups, o).Spec = kube.As[olmv1.OperatorGroup](result).Spec
 		}

@@ -2,26 +2,38 @@ package reconciler
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"github.com/chandler-dev/chandler/client/resolver"
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 )
 
 // Request returns the question that the files ask of some catalogs, with no cluster.
-// A catalog that has no namespace stands for every CatalogSource of its name.
+// A catalog that has no namespace stands for every CatalogSource of its name, and for the ClusterCatalog.
 func (d *Declared) Request(catalogs []resolver.Catalog, cluster resolver.Cluster) resolver.Request {
 	request := resolver.Request{GlobalNamespace: kube.Namespace, Cluster: cluster}
+	var selectable []install.Catalog
 	for _, c := range catalogs {
-		request.Catalogs = append(request.Catalogs, d.asDeclared(c))
+		isSource, source := d.kindsOf(c.Name)
+		if isSource {
+			request.Catalogs = append(request.Catalogs, d.asDeclared(c))
+		}
+		if source != nil && catalogsource.IsAvailable(source) {
+			c.Priority = source.Spec.Priority
+			request.ClusterCatalogs = append(request.ClusterCatalogs, c)
+			selectable = append(selectable, catalogsource.Unread(source))
+		}
 	}
-	for i := range d.Subscriptions {
-		request.Subscriptions = append(request.Subscriptions, olmv0.RequestOf(&d.Subscriptions[i]).ForResolver())
+	for _, sub := range d.requesters() {
+		request.Subscriptions = append(request.Subscriptions, sub.request().ForResolver(selectable...))
 	}
 	for _, group := range d.groups {
 		// Only a cluster could tell what a selector selects.
@@ -42,6 +54,24 @@ func (d *Declared) Request(catalogs []resolver.Catalog, cluster resolver.Cluster
 	return request
 }
 
+// kindsOf says what a catalog stands for: a CatalogSource, a ClusterCatalog, or both if the files do not say.
+func (d *Declared) kindsOf(name resolver.Name) (isSource bool, clusterCatalog *v1alpha1.CatalogSource) {
+	if name.Namespace != "" {
+		return true, nil
+	}
+	isNamed := slices.ContainsFunc(d.CatalogSources, func(cs v1alpha1.CatalogSource) bool { return cs.Name == name.Name })
+	if i := slices.IndexFunc(d.ClusterCatalogs, func(c apiv1.ClusterCatalog) bool { return c.Name == name.Name }); i >= 0 {
+		namesIt := func(sub v1alpha1.Subscription) bool { return sub.Spec.Source == name.Name }
+		return isNamed || slices.ContainsFunc(d.Subscriptions, namesIt), catalogsource.AsSource(&d.ClusterCatalogs[i])
+	}
+	if isNamed || len(d.ClusterExtensions) == 0 {
+		return true, nil
+	}
+	var implied apiv1.ClusterCatalog
+	implied.Name = name.Name
+	return true, catalogsource.AsSource(&implied)
+}
+
 // asDeclared gives a catalog the namespace and the priority of its CatalogSource, if the files have that.
 func (d *Declared) asDeclared(c resolver.Catalog) resolver.Catalog {
 	for _, source := range d.CatalogSources {
@@ -55,7 +85,7 @@ func (d *Declared) asDeclared(c resolver.Catalog) resolver.Catalog {
 
 // packageOf goes by a ClusterServiceVersion's Subscription, or else by its name.
 func (d *Declared) packageOf(csv *olm.ClusterServiceVersion) string {
-	for _, sub := range d.Subscriptions {
+	for _, sub := range d.requesters() {
 		if sub.Namespace == csv.Namespace && sub.Status.InstalledCSV == csv.Name {
 			return sub.Spec.Package
 		}
@@ -66,32 +96,52 @@ func (d *Declared) packageOf(csv *olm.ClusterServiceVersion) string {
 
 // Lock returns the Subscriptions, and one for each dependency, pinned to where a result's choices lead.
 func (d *Declared) Lock(result resolver.Result) []v1alpha1.Subscription {
-	var locked []v1alpha1.Subscription
-	for choice := range result.Choices() {
-		sub := d.subscriptionFor(choice)
-		sub.Spec.Channel = choice.Channel
-		sub.Spec.Version = choice.Bundle.Version.String()
-		sub.Spec.StartingCSV = ""
-		locked = append(locked, sub)
-	}
-	return olmv0.Overlay(locked, nil)
+	subscriptions, _ := byKind(d.lock(result))
+	return olmv0.Overlay(subscriptions, nil)
 }
 
-// subscriptionFor returns the one that a choice is for, as the files have it or, for a dependency, would.
-func (d *Declared) subscriptionFor(choice resolver.Choice) v1alpha1.Subscription {
-	sub := newSubscription(choice.Subscription.Namespace, choice.Subscription.Name)
-	sub.Spec = v1alpha1.SubscriptionSpec{
-		Package:         choice.Bundle.Package,
-		Source:          choice.Catalog.Name,
-		SourceNamespace: cmp.Or(choice.Catalog.Namespace, kube.Namespace),
+// LockExtensions is [Declared.Lock] for the ClusterExtensions.
+func (d *Declared) LockExtensions(result resolver.Result) []apiv1.ClusterExtension {
+	_, extensions := byKind(d.lock(result))
+	return olmv0.Overlay(extensions, nil)
+}
+
+func (d *Declared) lock(result resolver.Result) []requester {
+	var locked []requester
+	for choice := range result.Choices() {
+		sub := d.requesterFor(choice)
+		spec := sub.Spec
+		spec.Channel = choice.Channel
+		spec.Version = choice.Bundle.Version.String()
+		spec.StartingCSV = ""
+		if choice.IsExtension() {
+			// Another catalog could come to have the same version.
+			spec.Source = choice.Catalog.Name
+		}
+		pinned := sub.withSpec(spec)
+		pinned.object().SetAnnotations(nil)
+		locked = append(locked, pinned)
 	}
+	return locked
+}
+
+// requesterFor returns the one that a choice is for, as the files have it or, for a dependency, would.
+func (d *Declared) requesterFor(choice resolver.Choice) requester {
+	for _, declared := range d.requesters() {
+		if declared.name() == choice.Subscription {
+			return declared
+		}
+	}
+	sub := newSubscription(choice.Namespace(), choice.Subscription.Name)
+	sub.Spec = v1alpha1.SubscriptionSpec{Package: choice.Bundle.Package, Source: choice.Catalog.Name}
+	if choice.IsExtension() {
+		return newRequester(sub)
+	}
+	sub.Spec.SourceNamespace = cmp.Or(choice.Catalog.Namespace, kube.Namespace)
 	for _, declared := range d.Subscriptions {
-		if olmv0.NameOf(&declared) == choice.Subscription {
-			sub.Labels = declared.Labels
-			sub.Spec = declared.Spec
-		} else if choice.Generated && declared.Spec.Source == sub.Spec.Source {
+		if choice.Generated && declared.Spec.Source == sub.Spec.Source {
 			sub.Spec.SourceNamespace = declared.Spec.SourceNamespace
 		}
 	}
-	return sub
+	return requester{Subscription: &sub}
 }

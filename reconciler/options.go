@@ -36,6 +36,9 @@ type Options struct {
 	RequireOperatorGroup bool
 	// HealthTimeout is how long a new revision has to become ready, once it is applied.
 	HealthTimeout time.Duration
+	// CatalogsAddress is where the content of ClusterCatalogs is served, by default on a free port of
+	// the loopback interface. CatalogsURL is how clients reach that, and begins each status.urls.base.
+	CatalogsAddress, CatalogsURL string
 
 	// ServiceCAOnly runs nothing but the service CA, which may then run beside OLM.
 	ServiceCAOnly bool

@@ -24,14 +24,14 @@ type Outdated struct {
 
 // Outdated returns those of a namespace or, if that is empty, of the cluster. It reads only statuses.
 func (c *Cluster) Outdated(ctx context.Context, namespace string) ([]Outdated, error) {
-	subscriptions, err := c.selectSubscriptions(ctx, namespace, "")
+	subscriptions, err := c.selectRequesters(ctx, namespace, "")
 	if err != nil {
 		return nil, err
 	}
 	all := []Outdated{}
 	for i := range subscriptions {
 		if versions := subscriptions[i].Status.Versions; versions.Available != "" || versions.Allowed != "" {
-			all = append(all, outdatedOf(&subscriptions[i]))
+			all = append(all, outdatedOf(subscriptions[i].Subscription))
 		}
 	}
 	return all, nil

@@ -8,11 +8,13 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
+	"github.com/chandler-dev/chandler/reconciler/internal/adapters"
 	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
 	"github.com/chandler-dev/chandler/reconciler/internal/change"
 	"github.com/chandler-dev/chandler/reconciler/internal/decide"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv1"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
 )
 
@@ -87,7 +89,11 @@ type previewer struct {
 func (c *Cluster) preview(
 	ctx context.Context, declared *Declared, catalogs []install.Catalog, diffs bool,
 ) (Preview, error) {
-	view, err := olmv0.ReadView(ctx, c.cluster, declared.Subscriptions, declared.groups)
+	v0, err := olmv0.ReadView(ctx, c.cluster, declared.Subscriptions, declared.groups)
+	if err != nil {
+		return Preview{}, err
+	}
+	view, err := adapters.WithExtensions(ctx, c.cluster, v0, declared.ClusterExtensions)
 	if err != nil {
 		return Preview{}, err
 	}
@@ -96,14 +102,14 @@ func (c *Cluster) preview(
 		return Preview{}, err
 	}
 	planner.Diffs = diffs
+	planner.Requests = view.Requests
 	facts, err := decide.ReadFacts(ctx, c.cluster, planner.Store, planner.Site)
 	if err != nil {
 		return Preview{}, err
 	}
 	snapshot := &decide.Snapshot{Site: planner.Site, Catalogs: catalogs, Facts: facts, Now: time.Now()}
-	if err := snapshot.ReadRequests(ctx, view); err != nil {
-		return Preview{}, err
-	}
+	// Its errors are those of single takeovers, and their plans tell of them.
+	_ = snapshot.ReadRequests(ctx, view)
 	snapshot.ReadRecords(planner.Store)
 	decisions, err := decide.Decide(ctx, snapshot)
 	if err != nil {
@@ -142,11 +148,22 @@ func (p *previewer) addTakeovers(ctx context.Context, decisions []*install.Decis
 		p.preview.Plans = append(p.preview.Plans, retirement)
 	}
 
+	retirement, err = olmv1.PlanRetirement(ctx, p.cluster)
+	if err != nil {
+		return err
+	}
+	if retirement.Changes() {
+		p.preview.Plans = append(p.preview.Plans, retirement)
+	}
+
 	for _, decision := range decisions {
+		if decision.Unread != nil {
+			p.preview.Plans = append(p.preview.Plans, blockedPlan(decision.Request, decision.Unread))
+		}
 		if decision.Inherited == nil || decision.Request.Paused {
 			continue
 		}
-		b, err := olmv0.ReadBundle(ctx, p.cluster, decision.Request)
+		b, err := p.inheritedBundle(ctx, decision)
 		if err != nil {
 			return err
 		}
@@ -157,6 +174,13 @@ func (p *previewer) addTakeovers(ctx context.Context, decisions []*install.Decis
 		p.preview.Plans = append(p.preview.Plans, takeover.Plan)
 	}
 	return nil
+}
+
+func (p *previewer) inheritedBundle(ctx context.Context, decision *install.Decision) (*catalog.Bundle, error) {
+	if decision.Inherited.Release == nil {
+		return olmv0.ReadBundle(ctx, p.cluster, decision.Request)
+	}
+	return p.fetcher.Fetch(ctx, install.Catalog{}, decision.Inherited.Content())
 }
 
 // add plans what one decision leads to, unless an earlier one has brought that about.

@@ -5,15 +5,17 @@ import (
 	"errors"
 	"strings"
 
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 )
 
 // A Proposal is some plans, and the means to carry them out once a person has seen them.
 type Proposal struct {
 	Preview
-	// ForGit is the Subscription's spec that says the same as a rollback.
-	ForGit *v1alpha1.SubscriptionSpec
-	run    func(context.Context, func(subscription, message string)) error
+	// ForGit is the Subscription's spec that says the same as a rollback. For a ClusterExtension, the next one is.
+	ForGit          *v1alpha1.SubscriptionSpec
+	ExtensionForGit *apiv1.ClusterExtensionSpec
+	run             func(context.Context, func(subscription, message string)) error
 }
 
 // Run carries the plans out, unless they are blocked.

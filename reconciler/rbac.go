@@ -18,7 +18,6 @@ import (
 
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/format/chart"
-	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/decide"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
@@ -44,15 +43,16 @@ func (o Offline) RBAC(ctx context.Context, declared *Declared, account string) (
 func (c *Cluster) RBAC(ctx context.Context, declared *Declared, account string) (Manifests, error) {
 	r := &renderer{declared: &Declared{}, fetcher: c.fetcher, kinds: c.cluster.Scope}
 	groups := declared.groups
-	for _, sub := range declared.Subscriptions {
-		live, err := c.selectSubscriptions(ctx, sub.Namespace, "")
+	var wanted []requester
+	for _, sub := range declared.requesters() {
+		live, err := c.listRequesters(ctx, sub.Namespace)
 		if err != nil {
 			return Manifests{}, err
 		}
-		if existing := subscriptionsOf(live, olmv0.OwnerOf(&sub)); len(existing) > 0 {
-			sub.Status = existing[0].Status
+		if existing := requestersFor(live, sub.owner()); len(existing) > 0 {
+			sub = sub.withInstalled(existing[0].Status.InstalledCSV)
 		}
-		r.declared.Subscriptions = append(r.declared.Subscriptions, sub)
+		wanted = append(wanted, sub)
 
 		var inNamespace olmv1.OperatorGroupList
 		if err := kube.List(ctx, c.cluster, &inNamespace, client.InNamespace(sub.Namespace)); err != nil {
@@ -60,6 +60,8 @@ func (c *Cluster) RBAC(ctx context.Context, declared *Declared, account string) 
 		}
 		groups = olmv0.Overlay(inNamespace.Items, groups)
 	}
+
+	r.declared.Subscriptions, r.declared.ClusterExtensions = byKind(wanted)
 
 	var err error
 	r.scopes, err = olmv0.ScopesOf(ctx, c.cluster, groups)
@@ -85,6 +87,11 @@ func (c *Cluster) askOfCluster(ctx context.Context, r *renderer, declared *Decla
 	if err != nil {
 		return err
 	}
+	live, err := c.listClusterCatalogs(ctx)
+	if err != nil {
+		return err
+	}
+	r.declared.ClusterCatalogs = olmv0.Overlay(live, declared.ClusterCatalogs)
 	planner, err := c.planner(ctx)
 	if err != nil {
 		return err
@@ -106,7 +113,7 @@ func (c *Cluster) askOfCluster(ctx context.Context, r *renderer, declared *Decla
 
 func namespacesIn(declared *Declared) sets.Set[string] {
 	namespaces := sets.New[string]()
-	for _, sub := range declared.Subscriptions {
+	for _, sub := range declared.requesters() {
 		namespaces.Insert(sub.Namespace)
 	}
 	return namespaces
@@ -122,15 +129,16 @@ func (r *renderer) roles(ctx context.Context, account string) (Manifests, error)
 		return Manifests{}, err
 	}
 
-	for _, sub := range r.declared.Subscriptions {
-		if len(olmv0.RequestOf(&sub).Chart.Sources()) > 0 {
+	for _, sub := range r.declared.requesters() {
+		if len(sub.request().Chart.Sources()) > 0 {
 			const format = "the valuesFrom of %s is not read; if that adds objects, run this with them in its values"
-			notes = append(notes, fmt.Sprintf(format, olmv0.NameOf(&sub)))
+			notes = append(notes, fmt.Sprintf(format, sub.name()))
 		}
 	}
 	m := Manifests{Notes: notes}
 	for _, namespace := range slices.Sorted(maps.Keys(needs)) {
-		if r.scopes[namespace].ServiceAccount != account {
+		namesIt := func(sub requester) bool { return sub.Namespace == namespace && sub.request().ServiceAccount == account }
+		if r.scopes[namespace].ServiceAccount != account && !slices.ContainsFunc(r.declared.requesters(), namesIt) {
 			const format = "%s has no OperatorGroup with serviceAccountName: %s; its targets would change these roles"
 			m.Notes = append(m.Notes, fmt.Sprintf(format, namespace, account))
 		}
@@ -148,14 +156,16 @@ func (r *renderer) roles(ctx context.Context, account string) (Manifests, error)
 
 // startFromInstalled has each Subscription begin at the bundle that its status names, if its catalog still has that.
 func (r *renderer) startFromInstalled() (notes []string) {
-	for i, sub := range r.declared.Subscriptions {
+	for i, sub := range r.declared.requesters() {
 		asked := &r.question.Subscriptions[i]
 		asked.Hold = ""
 		installed := sub.Status.InstalledCSV
 		if installed == "" {
 			continue
 		}
-		if r.catalog(asked.Catalog).Bundle(asked.Package, installed) == nil {
+		hasIt := func(c install.Catalog) bool { return c.Labels != nil && c.Bundle(asked.Package, installed) != nil }
+		isSelectable := sub.extension != nil && slices.ContainsFunc(r.catalogs, hasIt)
+		if !isSelectable && r.catalog(asked.Catalog).Bundle(asked.Package, installed) == nil {
 			const format = "the catalog lacks %s, so removing what only that has is not covered"
 			notes = append(notes, fmt.Sprintf(format, installed))
 			continue
@@ -176,7 +186,7 @@ func (r *renderer) needsOfEveryHop(ctx context.Context) (map[string]*rights.Need
 		if err != nil || len(renderings) == 0 {
 			return needs, err
 		}
-		for i, sub := range r.declared.Subscriptions {
+		for i, sub := range r.declared.requesters() {
 			r.question.Subscriptions[i].Version = sub.Spec.Version
 		}
 
@@ -199,7 +209,7 @@ func (r *renderer) needsOfEveryHop(ctx context.Context) (map[string]*rights.Need
 }
 
 func (r *renderer) probesIn(namespace string) bool {
-	return slices.ContainsFunc(r.declared.Subscriptions, func(sub v1alpha1.Subscription) bool {
+	return slices.ContainsFunc(r.declared.requesters(), func(sub requester) bool {
 		return sub.Namespace == namespace && sub.Spec.Probe != nil
 	})
 }
@@ -223,7 +233,7 @@ func addMigrations(
 // packagesIn names the roles, so that those for another file's Subscriptions do not take their place.
 func (r *renderer) packagesIn(namespace string) string {
 	names := sets.New[string]()
-	for _, sub := range r.declared.Subscriptions {
+	for _, sub := range r.declared.requesters() {
 		if sub.Namespace == namespace {
 			names.Insert(sub.Spec.Package)
 		}
@@ -263,7 +273,7 @@ func (c *Cluster) readTenantsCatalogs(ctx context.Context, declared *Declared) (
 			return nil, err
 		}
 		for i, offer := range offered {
-			if seen.Has(offer.Name) {
+			if seen.Has(offer.Name) || offer.Name.Namespace == "" {
 				continue
 			}
 			seen.Insert(offer.Name)

@@ -85,11 +85,7 @@ func (o Offline) newRenderer(ctx context.Context, declared *Declared) (*renderer
 func (r *renderer) ask(cluster resolver.Cluster) {
 	var indexed []resolver.Catalog
 	for _, c := range r.catalogs {
-		source := resolver.Catalog{Name: c.Name, Priority: c.Priority, Err: c.Err}
-		if c.Snapshot != nil {
-			source.Index = c.Snapshot.Index()
-		}
-		indexed = append(indexed, source)
+		indexed = append(indexed, c.ForResolver())
 	}
 	r.question = r.declared.Request(indexed, cluster)
 	r.question.Namespaces = nil
@@ -139,11 +135,11 @@ func (r *renderer) next(ctx context.Context) ([]rendering, error) {
 
 func (r *renderer) renderChoice(ctx context.Context, choice resolver.Choice) (rendering, error) {
 	c := install.Change{Choice: choice}
-	c.Scope = r.scopes[choice.Subscription.Namespace]
 	c.Request = &install.Request{Owner: c.Owner()}
-	if subscriptions := subscriptionsOf(r.declared.Subscriptions, c.Owner()); len(subscriptions) > 0 {
-		c.Request = olmv0.RequestOf(subscriptions[0])
+	if requesters := requestersFor(r.declared.requesters(), c.Owner()); len(requesters) > 0 {
+		c.Request = requesters[0].request()
 	}
+	c.Scope = c.Request.ScopeIn(r.scopes[choice.Namespace()])
 
 	if choice.Generated && r.probesIn(c.Owner().Namespace) {
 		// A dependency inherits the probe, which takes rights of its own.
@@ -173,9 +169,9 @@ func (r *renderer) renderChoice(ctx context.Context, choice resolver.Choice) (re
 
 // catalog returns one that the resolver has chosen from. One that has no namespace stands for any of its name.
 func (r *renderer) catalog(name resolver.Name) install.Catalog {
-	for _, c := range r.catalogs {
-		if c.Name.Name == name.Name && (c.Name.Namespace == "" || c.Name.Namespace == name.Namespace) {
-			return c
+	for _, wanted := range []resolver.Name{name, {Name: name.Name}} {
+		if i := slices.IndexFunc(r.catalogs, func(c install.Catalog) bool { return c.Name == wanted }); i >= 0 {
+			return r.catalogs[i]
 		}
 	}
 	return install.MissingCatalog(name)
@@ -183,22 +179,21 @@ func (r *renderer) catalog(name resolver.Name) install.Catalog {
 
 func (r *renderer) countAsInstalled(choice resolver.Choice) {
 	q := &r.question
-	namespace := choice.Subscription.Namespace
+	namespace := choice.Namespace()
 	q.Installed = slices.DeleteFunc(q.Installed, func(i resolver.Installed) bool {
 		return i.Namespace == namespace && i.Bundle.Package == choice.Bundle.Package
 	})
+	scope := r.scopes[namespace]
+	if !choice.Generated {
+		scope = r.declared.requesterFor(choice).request().ScopeIn(scope)
+	}
 	q.Installed = append(q.Installed, resolver.Installed{
 		Namespace:     namespace,
 		Bundle:        choice.Bundle,
 		AllNamespaces: choice.AllNamespaces,
-		Scope:         &resolver.Scope{Targets: r.scopes[namespace].Targets},
+		Scope:         &resolver.Scope{Targets: scope.Targets},
 	})
 	if choice.Generated {
-		q.Subscriptions = append(q.Subscriptions, resolver.Subscription{
-			Name:    choice.Subscription,
-			Catalog: choice.Catalog,
-			Package: choice.Bundle.Package,
-			Channel: choice.Channel,
-		})
+		q.Subscriptions = append(q.Subscriptions, choice.Dependency())
 	}
 }

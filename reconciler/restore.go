@@ -7,13 +7,13 @@ import (
 	"errors"
 	"fmt"
 
-	olmv1 "github.com/operator-framework/api/pkg/operators/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 	"github.com/chandler-dev/chandler/reconciler/internal/serviceca"
@@ -61,15 +61,20 @@ func (c *Cluster) PlanRestore(ctx context.Context, data []byte) (*Proposal, erro
 	return &Proposal{Preview: Preview{Plans: []Plan{p}}, run: run}, nil
 }
 
-// noteAccount warns of an OperatorGroup's installing account, without whose roles nothing is installed there.
+// noteAccount warns of an installing account, without whose roles nothing is installed there.
 func noteAccount(p *Plan, o *unstructured.Unstructured) {
 	account, _, _ := unstructured.NestedString(o.Object, "spec", "serviceAccountName")
-	if o.GetKind() != olmv1.OperatorGroupKind || account == "" {
+	namespace := o.GetNamespace()
+	if o.GetKind() == apiv1.ClusterExtensionKind {
+		request := asRequester(o).request()
+		account, namespace = request.ServiceAccount, request.Owner.Namespace
+	}
+	if account == "" {
 		return
 	}
 	const format = "a backup has no roles, and the installs in %s wait for those of the account %s; " +
 		"apply them again, or print them with chandler rbac"
-	p.Notes = append(p.Notes, fmt.Sprintf(format, o.GetNamespace(), account))
+	p.Notes = append(p.Notes, fmt.Sprintf(format, namespace, account))
 }
 
 // IsBackup reports whether some data is, or is the start of, what [Cluster.Backup] writes.
@@ -121,11 +126,11 @@ func (c *Cluster) awaitRestored(
 	ctx context.Context, objects []*unstructured.Unstructured, progress func(subscription, message string),
 ) error {
 	for _, o := range objects {
-		if o.GroupVersionKind() != subscriptionKind {
+		if o.GroupVersionKind() != subscriptionKind && o.GetKind() != apiv1.ClusterExtensionKind {
 			continue
 		}
-		key := client.ObjectKeyFromObject(o)
-		if kube.As[v1alpha1.Subscription](o).Spec.Paused {
+		key := olmv0.NameOf(o)
+		if asRequester(o).Spec.Paused {
 			progress(key.String(), "it is paused, so nothing is installed until you unset spec.paused")
 			continue
 		}

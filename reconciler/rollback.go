@@ -6,9 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"sigs.k8s.io/controller-runtime/pkg/client"
-
-	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
@@ -22,7 +19,7 @@ func (c *Cluster) PlanRollback(ctx context.Context, namespace, name string, numb
 	if err != nil {
 		return nil, err
 	}
-	subscriptions, err := c.allSubscriptions(ctx)
+	subscriptions, err := c.allRequesters(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -34,7 +31,7 @@ func (c *Cluster) PlanRollback(ctx context.Context, namespace, name string, numb
 	if err := checkControllerIsCurrent(planner.Site); err != nil {
 		return nil, err
 	}
-	request := olmv0.RequestOf(sub)
+	request := sub.request()
 	if err := checkRecord(planner.Store, request); err != nil {
 		return nil, err
 	}
@@ -70,11 +67,16 @@ func (c *Cluster) PlanRollback(ctx context.Context, namespace, name string, numb
 		if err := planner.Store.Save(ctx, rollback.Revision, rollback.Content); err != nil {
 			return err
 		}
-		key := client.ObjectKeyFromObject(sub)
-		f := follower{Cluster: c, key: key, revision: rollback.Revision.Number, progress: progress}
+		f := follower{Cluster: c, key: sub.name(), revision: rollback.Revision.Number, progress: progress}
 		return f.awaitReady(ctx)
 	}
-	return &Proposal{Preview: Preview{Plans: []Plan{rollback.Plan}}, ForGit: specFor(sub.Spec, to), run: run}, nil
+	proposal := &Proposal{Preview: Preview{Plans: []Plan{rollback.Plan}}, run: run}
+	if forGit := pinnedTo(sub, to); forGit.extension != nil {
+		proposal.ExtensionForGit = &forGit.extension.Spec
+	} else {
+		proposal.ForGit = &forGit.Spec
+	}
+	return proposal, nil
 }
 
 // rollbackTarget returns nil if there is no such revision before the one in force.
@@ -100,12 +102,13 @@ func rollbackTarget(record revision.Record, number int64) (*revision.Revision, e
 	return found, nil
 }
 
-// specFor returns a spec that asks for what a revision has.
-func specFor(spec v1alpha1.SubscriptionSpec, r *revision.Revision) *v1alpha1.SubscriptionSpec {
-	spec = olmv0.WithSettings(spec, r.Settings.Settings)
+// pinnedTo returns a requester that asks for what a revision has.
+func pinnedTo(sub requester, r *revision.Revision) requester {
+	spec := olmv0.WithSettings(sub.Spec, r.Settings.Settings)
 	spec.Version = r.Bundle.Version
-	if spec.Channel != "" {
+	// A revision that was taken over has no channel.
+	if spec.Channel != "" && (sub.extension == nil || r.Channel != "") {
 		spec.Channel = r.Channel
 	}
-	return &spec
+	return sub.withSpec(spec)
 }

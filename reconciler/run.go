@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -13,8 +14,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
+	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/manifests"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv1"
 	"github.com/chandler-dev/chandler/reconciler/internal/serviceca"
 )
 
@@ -75,6 +79,15 @@ func addEngine(ctx context.Context, m manager.Manager, cluster *kube.Connection,
 	if err := olmv0.CheckCluster(ctx, cluster); err != nil {
 		return err
 	}
+	servesV1, err := olmv1.IsInstalled(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	if servesV1 {
+		if err := olmv1.CheckStopped(ctx, cluster); err != nil {
+			return err
+		}
+	}
 	fetcher, err := newFetcher(ctx, cluster, options)
 	if err != nil {
 		return err
@@ -82,6 +95,9 @@ func addEngine(ctx context.Context, m manager.Manager, cluster *kube.Connection,
 	log := m.GetLogger()
 	if options.Log != nil {
 		log = logr.FromSlogHandler(options.Log.Handler())
+	}
+	if !servesV1 {
+		log.Info("ClusterExtensions are left alone, since the cluster lacks Chandler's CRD for them")
 	}
 	if options.now == nil {
 		options.now = time.Now
@@ -95,5 +111,16 @@ func addEngine(ctx context.Context, m manager.Manager, cluster *kube.Connection,
 		events:        m.GetEventRecorder("chandler"),
 		log:           log,
 		now:           options.now,
+		servesV1:      servesV1,
+		endpoint:      endpointOf(options),
 	})
+}
+
+func endpointOf(options Options) catalogsource.Endpoint {
+	endpoint := catalogsource.Endpoint{Address: options.CatalogsAddress, URL: options.CatalogsURL}
+	if options.CatalogsURL == manifests.CatalogsURL {
+		// A pod has its name as its host name. Without one, there is no pod to label.
+		endpoint.Pod, _ = os.Hostname()
+	}
+	return endpoint
 }

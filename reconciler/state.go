@@ -6,8 +6,8 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
-	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/serviceca"
 )
 
@@ -19,21 +19,27 @@ func (c *Cluster) ServiceCAExpiry(ctx context.Context) (time.Time, error) {
 // State is all that Chandler knows of a cluster. It holds no Secret's data, spec.config or spec.patches.
 type State struct {
 	// Version is that of this format. Fields may be added without a new one.
-	Version         int                      `json:"version"`
-	CatalogSources  []v1alpha1.CatalogSource `json:"catalogSources"`
-	Subscriptions   []v1alpha1.Subscription  `json:"subscriptions"`
-	Statuses        []Status                 `json:"statuses"`
-	Revisions       []Revision               `json:"revisions"`
-	ServiceCAExpiry time.Time                `json:"serviceCAExpiry,omitzero"`
+	Version           int                      `json:"version"`
+	CatalogSources    []v1alpha1.CatalogSource `json:"catalogSources"`
+	Subscriptions     []v1alpha1.Subscription  `json:"subscriptions"`
+	ClusterCatalogs   []apiv1.ClusterCatalog   `json:"clusterCatalogs,omitempty"`
+	ClusterExtensions []apiv1.ClusterExtension `json:"clusterExtensions,omitempty"`
+	Statuses          []Status                 `json:"statuses"`
+	Revisions         []Revision               `json:"revisions"`
+	ServiceCAExpiry   time.Time                `json:"serviceCAExpiry,omitzero"`
 }
 
 // State gathers it.
 func (c *Cluster) State(ctx context.Context) (State, error) {
-	subscriptions, err := c.allSubscriptions(ctx)
+	subscriptions, err := c.allRequesters(ctx)
 	if err != nil {
 		return State{}, err
 	}
 	sources, err := c.listCatalogSources(ctx)
+	if err != nil {
+		return State{}, err
+	}
+	catalogs, err := c.listClusterCatalogs(ctx)
 	if err != nil {
 		return State{}, err
 	}
@@ -51,14 +57,24 @@ func (c *Cluster) State(ctx context.Context) (State, error) {
 		source.ObjectMeta = withoutAnnotations(source.ObjectMeta)
 		state.CatalogSources = append(state.CatalogSources, source)
 	}
+	for _, c := range catalogs {
+		c.ObjectMeta = withoutAnnotations(c.ObjectMeta)
+		state.ClusterCatalogs = append(state.ClusterCatalogs, c)
+	}
+	sources = append(sources, asSources(catalogs)...)
 	for _, sub := range subscriptions {
+		state.Statuses = append(state.Statuses, statusOf(sub, sources, planner.Store.Record(sub.owner())))
 		// Variables and patches may hold credentials, and kubectl's annotation repeats them.
 		sub.Spec.Config = nil
 		sub.Spec.Patches = nil
 		sub.ObjectMeta = withoutAnnotations(sub.ObjectMeta)
-		state.Subscriptions = append(state.Subscriptions, sub)
-		state.Statuses = append(state.Statuses, statusOf(&sub, sources, planner.Store.Record(olmv0.OwnerOf(&sub))))
+		if extension := sub.extension; extension != nil {
+			extension.Spec.Config = nil
+			extension.Spec.Patches = nil
+			extension.ObjectMeta = withoutAnnotations(extension.ObjectMeta)
+		}
 	}
+	state.Subscriptions, state.ClusterExtensions = byKind(subscriptions)
 	for _, r := range planner.Store.Sorted() {
 		state.Revisions = append(state.Revisions, historyOf(planner.Store.Record(r.Owner))...)
 	}

@@ -9,17 +9,18 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
-	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
-// A Status follows a Subscription from its catalog to its pods.
+// A Status follows a Subscription or a ClusterExtension from its catalog to its pods.
 type Status struct {
+	// Extension is set for a ClusterExtension. Namespace is then the one that it installs in.
+	Extension bool   `json:"extension,omitempty"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Installed string `json:"installed,omitempty"`
@@ -51,9 +52,10 @@ type Stage struct {
 	Blocker string `json:"blocker,omitempty"`
 }
 
-// Status returns that of one Subscription or, with no name, of all in a namespace or in the cluster.
+// Status returns that of one Subscription or, with no name, of all in a namespace or in the cluster. Here and in every
+// other method, a ClusterExtension counts as in the namespace that it installs in, or is named "clusterextension/NAME".
 func (c *Cluster) Status(ctx context.Context, namespace, name string) ([]Status, error) {
-	subscriptions, err := c.selectSubscriptions(ctx, namespace, name)
+	subscriptions, err := c.selectRequesters(ctx, namespace, name)
 	if err != nil {
 		return nil, err
 	}
@@ -61,12 +63,12 @@ func (c *Cluster) Status(ctx context.Context, namespace, name string) ([]Status,
 	if c.isTenant {
 		// The Subscription's own status has all that matters.
 		for i := range subscriptions {
-			statuses = append(statuses, statusOf(&subscriptions[i], nil, revision.Record{}))
+			statuses = append(statuses, statusOf(subscriptions[i], nil, revision.Record{}))
 		}
 		return statuses, nil
 	}
 
-	sources, err := c.listCatalogSources(ctx)
+	sources, err := c.listAllSources(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +77,8 @@ func (c *Cluster) Status(ctx context.Context, namespace, name string) ([]Status,
 		return nil, err
 	}
 	explainer := c.newExplainer(planner.Store)
-	for i := range subscriptions {
-		sub := &subscriptions[i]
-		record := planner.Store.Record(olmv0.OwnerOf(sub))
+	for _, sub := range subscriptions {
+		record := planner.Store.Record(sub.owner())
 		status := statusOf(sub, sources, record)
 		status.PendingPods, err = explainer.UsersOf(ctx, record.Latest())
 		if err != nil {
@@ -88,15 +89,15 @@ func (c *Cluster) Status(ctx context.Context, namespace, name string) ([]Status,
 	return statuses, nil
 }
 
-func (c *Cluster) selectSubscriptions(ctx context.Context, namespace, name string) ([]v1alpha1.Subscription, error) {
+func (c *Cluster) selectRequesters(ctx context.Context, namespace, name string) ([]requester, error) {
 	if name == "" {
-		return olmv0.ListSubscriptions(ctx, c.cluster, client.InNamespace(namespace))
+		return c.listRequesters(ctx, namespace)
 	}
 	sub, err := c.find(ctx, namespace, name)
 	if err != nil {
 		return nil, err
 	}
-	return []v1alpha1.Subscription{*sub}, nil
+	return []requester{sub}, nil
 }
 
 // conditions reads the messages of a status.
@@ -123,7 +124,7 @@ func (c conditions) unready(reasons ...install.Reason) string {
 	return c.when(v1alpha1.Ready, metav1.ConditionFalse)
 }
 
-func statusOf(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource, record revision.Record) Status {
+func statusOf(sub requester, sources []v1alpha1.CatalogSource, record revision.Record) Status {
 	c := conditions(sub.Status.Conditions)
 	isObserved := sub.Status.ObservedGeneration == sub.Generation
 	status := fieldsOf(sub, isObserved)
@@ -169,8 +170,9 @@ func statusOf(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource, reco
 }
 
 // fieldsOf returns the part of a status that is for programs.
-func fieldsOf(sub *v1alpha1.Subscription, isObserved bool) Status {
+func fieldsOf(sub requester, isObserved bool) Status {
 	status := Status{
+		Extension:  sub.extension != nil,
 		Namespace:  sub.Namespace,
 		Name:       sub.Name,
 		Package:    sub.Spec.Package,
@@ -199,12 +201,12 @@ func fieldsOf(sub *v1alpha1.Subscription, isObserved bool) Status {
 }
 
 // catalogFault prefers the CatalogSource's own account, which knows of its image and its pod.
-func catalogFault(sub *v1alpha1.Subscription, sources []v1alpha1.CatalogSource) string {
-	name := olmv0.RequestOf(sub).Catalog
+func catalogFault(sub requester, sources []v1alpha1.CatalogSource) string {
+	request := sub.request()
 	for i := range sources {
 		why := conditions(sources[i].Status.Conditions).unready()
-		if why != "" && olmv0.NameOf(&sources[i]) == name {
-			return fmt.Sprintf("CatalogSource %s: %s", name, why)
+		if source := catalogsource.Unread(&sources[i]); why != "" && request.Selects(source) {
+			return fmt.Sprintf("%s: %s", install.CatalogTitle(source.Name), why)
 		}
 	}
 	return conditions(sub.Status.Conditions).raised(v1alpha1.CatalogSourcesUnhealthy)

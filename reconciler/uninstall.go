@@ -9,11 +9,9 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/apply"
 	"github.com/chandler-dev/chandler/reconciler/internal/change"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
-	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
@@ -32,14 +30,14 @@ type Removal struct {
 type uninstaller struct {
 	*Cluster
 	planner       change.Planner
-	subscriptions []v1alpha1.Subscription
+	subscriptions []requester
 	// removal has in With all that is leaving, the one that was asked for first.
 	removal plan.Removal
 }
 
 // PlanUninstall plans the removal of a Subscription, and of what its revision lists.
 func (c *Cluster) PlanUninstall(ctx context.Context, namespace, name string, removal Removal) (*Proposal, error) {
-	subscriptions, err := c.allSubscriptions(ctx)
+	subscriptions, err := c.allRequesters(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -86,8 +84,8 @@ func (c *Cluster) PlanUninstall(ctx context.Context, namespace, name string, rem
 
 // addDependencies adds each generated Subscription that only the leaving installs need or needed, and then theirs.
 func (u *uninstaller) addDependencies() {
-	for i := range u.subscriptions {
-		request := olmv0.RequestOf(&u.subscriptions[i])
+	for _, sub := range u.subscriptions {
+		request := sub.request()
 		r := u.planner.Store.Latest(request.Owner)
 		if r == nil || request.GeneratedBy == "" || slices.Contains(u.removal.With, r.Owner) {
 			continue
@@ -105,7 +103,7 @@ func (u *uninstaller) addDependencies() {
 
 func (u *uninstaller) isGeneratedByLeaving(request *install.Request) bool {
 	for _, owner := range u.removal.With {
-		for _, sub := range subscriptionsOf(u.subscriptions, owner) {
+		for _, sub := range requestersFor(u.subscriptions, owner) {
 			if sub.Namespace == request.Owner.Namespace && sub.Name == request.GeneratedBy {
 				return true
 			}
@@ -118,8 +116,8 @@ func (u *uninstaller) plan(ctx context.Context, owner install.Owner) (Plan, erro
 	if err := u.planner.Store.Record(owner).Damage(); err != nil {
 		return Plan{}, fmt.Errorf("%s: %w", owner, err)
 	}
-	for _, sub := range subscriptionsOf(u.subscriptions, owner) {
-		if err := checkRecord(u.planner.Store, olmv0.RequestOf(sub)); err != nil {
+	for _, sub := range requestersFor(u.subscriptions, owner) {
+		if err := checkRecord(u.planner.Store, sub.request()); err != nil {
 			return Plan{}, err
 		}
 	}
@@ -148,7 +146,7 @@ func (u *uninstaller) uninstall(ctx context.Context, owner install.Owner, remova
 	}
 
 	applier := apply.New(u.planner.Planner)
-	actor, err := applier.Actor(planned)
+	actor, err := applier.Remover(planned)
 	if err != nil {
 		return err
 	}
@@ -200,7 +198,8 @@ func (u *uninstaller) checkUnchanged(ctx context.Context, owner install.Owner, p
 	if err := u.planner.Store.Load(ctx); err != nil {
 		return err
 	}
-	if latest := u.planner.Store.Latest(owner); latest.ID() != planned.ID() {
+	// If it has none, the controller has followed its deletion policy first.
+	if latest := u.planner.Store.Latest(owner); latest != nil && latest.ID() != planned.ID() {
 		return fmt.Errorf("%s has gone on to revision %d since this was planned; uninstall it again",
 			owner, latest.Number)
 	}
@@ -208,9 +207,9 @@ func (u *uninstaller) checkUnchanged(ctx context.Context, owner install.Owner, p
 }
 
 func (u *uninstaller) unsubscribe(ctx context.Context, owner install.Owner) error {
-	for _, sub := range subscriptionsOf(u.subscriptions, owner) {
-		if err := u.cluster.Delete(ctx, sub); client.IgnoreNotFound(err) != nil {
-			return fmt.Errorf("cannot delete Subscription %s: %w", olmv0.NameOf(sub), err)
+	for _, sub := range requestersFor(u.subscriptions, owner) {
+		if err := u.cluster.Delete(ctx, sub.object()); client.IgnoreNotFound(err) != nil {
+			return fmt.Errorf("cannot delete %s: %w", sub, err)
 		}
 	}
 	return nil

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chandler-dev/chandler/reconciler"
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 )
 
@@ -148,7 +149,7 @@ catalog's, adopt it, and print the Subscription to keep in Git.`,
 		if err := s.confirmAndApply(s.ErrOrStderr(), declared, preview); err != nil {
 			return err
 		}
-		return printYAML(s.OutOrStdout(), declared.Subscriptions...)
+		return printRequests(s.OutOrStdout(), declared.Subscriptions, declared.ClusterExtensions)
 	})
 	return command
 }
@@ -183,6 +184,9 @@ func rollbackCommand() *cobra.Command {
 			return err
 		}
 		fmt.Fprintln(s.OutOrStdout(), "It stays there until its spec changes. To say the same in Git:")
+		if spec := proposal.ExtensionForGit; spec != nil {
+			return printYAML(s.OutOrStdout(), map[string]*apiv1.ClusterExtensionSpec{"spec": spec})
+		}
 		return printYAML(s.OutOrStdout(), map[string]*v1alpha1.SubscriptionSpec{"spec": proposal.ForGit})
 	})
 	return command

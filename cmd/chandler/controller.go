@@ -14,7 +14,7 @@ import (
 func controllerCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "controller",
-		Short: "Install what Subscriptions ask for, and keep it as declared",
+		Short: "Install what Subscriptions and ClusterExtensions ask for",
 		Args:  cobra.NoArgs,
 	}
 	options := addControllerFlags(command)
@@ -63,6 +63,9 @@ func addControllerFlags(command *cobra.Command) *reconciler.Options {
 		"install and upgrade nothing in a namespace that has no OperatorGroup, other than olm and operators")
 	flags.DurationVar(&options.HealthTimeout, "health-timeout", reconciler.DefaultHealthTimeout,
 		"count a revision as failed if it is not ready after this long")
+	flags.StringVar(&options.CatalogsAddress, "catalogs", "",
+		"serve the content of ClusterCatalogs on this `address` (default a free port on loopback)")
+	flags.StringVar(&options.CatalogsURL, "catalogs-url", "", "tell clients to reach that at this `URL`")
 
 	flags.BoolVar(&options.ServiceCAOnly, "service-ca-only", false, "run only the service CA")
 	flags.StringVar(&options.ClusterDomain, "cluster-domain", reconciler.DefaultClusterDomain,

@@ -10,11 +10,13 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/reconciler"
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
+	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 )
 
 func addFileFlag(command *cobra.Command) *[]string {
 	files := command.Flags().StringArrayP("filename", "f", nil,
-		"read Subscriptions and what goes with them from this `file`, or - for standard input; may be repeated")
+		"read Subscriptions, ClusterExtensions and their like from this `file`, or - for stdin; may be repeated")
 	requireFlags(command, "filename")
 	return files
 }
@@ -34,8 +36,8 @@ func readDeclared(command *cobra.Command, files []string, namespace string) (*re
 	if err := reportFindings(command, findings, findings.Err()); err != nil {
 		return nil, err
 	}
-	if len(declared.Subscriptions) == 0 {
-		return nil, fmt.Errorf("there is no Subscription in %s", strings.Join(files, ", "))
+	if len(declared.Subscriptions)+len(declared.ClusterExtensions) == 0 {
+		return nil, fmt.Errorf("there is no Subscription or ClusterExtension in %s", strings.Join(files, ", "))
 	}
 	return declared, nil
 }
@@ -45,4 +47,12 @@ func readFileOrStdin(command *cobra.Command, name string) ([]byte, error) {
 		return io.ReadAll(command.InOrStdin())
 	}
 	return os.ReadFile(name)
+}
+
+// printRequests prints objects of both kinds as YAML.
+func printRequests(w io.Writer, subscriptions []v1alpha1.Subscription, extensions []apiv1.ClusterExtension) error {
+	if err := printYAML(w, extensions...); err != nil {
+		return err
+	}
+	return printYAML(w, subscriptions...)
 }

@@ -31,7 +31,8 @@ removed. It prints the Subscriptions that take the installs back.`,
 
 		// Standard output is kept for the YAML. That comes first, so a run that is cut short loses no Subscription.
 		detach := func(ctx context.Context, progress progressFunc) error {
-			if err := printYAML(s.OutOrStdout(), detachment.Subscriptions...); err != nil {
+			err := printRequests(s.OutOrStdout(), detachment.Subscriptions, detachment.ClusterExtensions)
+			if err != nil {
 				return err
 			}
 			return detachment.Run(ctx, progress)

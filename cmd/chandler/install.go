@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chandler-dev/chandler/reconciler"
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 )
 
@@ -60,6 +61,12 @@ SOURCE has a slash, as ./bundle and docker://REF do.`,
 		// Standard output is kept for the YAML.
 		if err := s.confirmAndApply(s.ErrOrStderr(), declared, preview); err != nil {
 			return err
+		}
+		if len(declared.ClusterExtensions) > 0 {
+			extension := declared.ClusterExtensions[0]
+			forGit := apiv1.ClusterExtension{TypeMeta: extension.TypeMeta, Spec: extension.Spec}
+			forGit.Name = extension.Name
+			return printYAML(s.OutOrStdout(), forGit)
 		}
 		sub := declared.Subscriptions[0]
 		forGit := v1alpha1.Subscription{TypeMeta: sub.TypeMeta, Spec: sub.Spec}

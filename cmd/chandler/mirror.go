@@ -51,7 +51,7 @@ FROM is docker://REF or an archive. TO is docker://HOST[/PATH] or FILE.tar.`,
 	flags.StringVar(&f.mirror.ServerImage, "server-image", "",
 		"build the new image of a narrowed catalog on this `image` of Chandler")
 	flags.StringVar(&f.settingsDir, "settings-dir", "mirror-settings",
-		"add the CatalogSources and the nodes' mirror settings to this `directory`")
+		"add the catalogs' objects and the nodes' mirror settings to this `directory`")
 	command.MarkFlagsMutuallyExclusive("config", "list")
 
 	command.RunE = f.run

@@ -98,7 +98,7 @@ func printResolution(w io.Writer, format string, declared *reconciler.Declared, 
 		if len(result.Failures) > 0 {
 			return nil
 		}
-		return printYAML(w, declared.Lock(result)...)
+		return printRequests(w, declared.Lock(result), declared.LockExtensions(result))
 	case "name":
 		for choice := range result.Choices() {
 			fmt.Fprintln(w, printable(choice.Bundle.Name))

@@ -70,7 +70,11 @@ func printStatus(w io.Writer, status reconciler.Status, allStages bool) {
 		state = "ready"
 	}
 	installed := cmp.Or(status.Installed, "nothing installed")
-	printIndented(w, "", fmt.Sprintf("%s/%s: %s, %s", status.Namespace, status.Name, state, installed))
+	name := status.Namespace + "/" + status.Name
+	if status.Extension {
+		name = fmt.Sprintf("clusterextension/%s, in %s", status.Name, status.Namespace)
+	}
+	printIndented(w, "", fmt.Sprintf("%s: %s, %s", name, state, installed))
 
 	for _, stage := range status.Stages {
 		if allStages || stage.Blocker != "" {

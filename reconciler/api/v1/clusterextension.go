@@ -44,6 +44,7 @@ type ClusterExtensionSpec struct {
 	Patches             *[]v1alpha1.Patch       `json:"patches,omitempty"`
 	Ignore              *[]v1alpha1.Ignore      `json:"ignore,omitempty"`
 	Chart               *v1alpha1.Chart         `json:"chart,omitempty"`
+	Probe               *v1alpha1.Probe         `json:"probe,omitempty"`
 	Upgrade             *v1alpha1.Upgrade       `json:"upgrade,omitempty"`
 	Paused              bool                    `json:"paused,omitempty"`
 	Adopt               bool                    `json:"adopt,omitempty"`

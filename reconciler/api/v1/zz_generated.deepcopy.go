@@ -288,6 +288,11 @@ func (in *ClusterExtensionSpec) DeepCopyInto(out *ClusterExtensionSpec) {
 		*out = new(v1alpha1.Chart)
 		(*in).DeepCopyInto(*out)
 	}
+	if in.Probe != nil {
+		in, out := &in.Probe, &out.Probe
+		*out = new(v1alpha1.Probe)
+		(*in).DeepCopyInto(*out)
+	}
 	if in.Upgrade != nil {
 		in, out := &in.Upgrade, &out.Upgrade
 		*out = new(v1alpha1.Upgrade)

@@ -156,6 +156,14 @@ func (a *Applier) Actor(r *revision.Revision) (client.Client, error) {
 	return a.cluster.As(r.Owner.Namespace, a.planner.AccountOf(r))
 }
 
+// Remover returns the client that uninstalls a revision. A request's own account is often deleted along with it.
+func (a *Applier) Remover(r *revision.Revision) (client.Client, error) {
+	if a.planner.HasOwnAccount(r) {
+		return a.cluster, nil
+	}
+	return a.Actor(r)
+}
+
 // lock keeps installs that may share an object from each finding it older than its own. It returns the unlock.
 func (a *Applier) lock(ref kube.Ref) func() {
 	if ref.Namespace != "" {

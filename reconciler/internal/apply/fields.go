@@ -14,6 +14,7 @@ import (
 // installers are the field managers of the tools that install things. Others, such as an autoscaler, keep their fields.
 var installers = []string{
 	"kubectl", "kubectl-client-side-apply", "kubectl-create", "before-first-apply", "helm", "olm", "catalog",
+	"operator-controller",
 }
 
 // podSpec is released whole. An installer also owns the defaults in it,

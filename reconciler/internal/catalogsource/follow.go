@@ -60,7 +60,10 @@ func (s *Sources) startFollowing(
 	src *source, cs *v1alpha1.CatalogSource, target followTarget, client *catalogclient.Client,
 ) {
 	ctx := src.follower.restart(s.lifetime, target)
-	s.update(src.name, func() { src.observed.client = client })
+	s.update(src.name, func() {
+		src.dropContentLocked()
+		src.observed.client = client
+	})
 
 	packages := s.newLister(cs, client)
 	s.running.Go(func() { packages.run(ctx) })

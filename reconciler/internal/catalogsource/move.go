@@ -25,9 +25,6 @@ func MoveWarnings(sources []v1alpha1.CatalogSource) []string {
 			warnings = append(warnings, fmt.Sprintf("CatalogSource %s is on a cloud's registry, and has no secrets; %s",
 				nameOf(&cs), fetch.CloudIdentityAdvice))
 		}
-		if extractsContent(&cs) {
-			warnings = append(warnings, fmt.Sprintf("CatalogSource %s: %s", nameOf(&cs), extractContentAdvice))
-		}
 	}
 	return warnings
 }

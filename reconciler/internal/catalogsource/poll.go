@@ -125,6 +125,9 @@ func (s *Sources) storePoll(ctx context.Context, src *source, result pollResult)
 	if result.err != nil {
 		logr.FromContextOrDiscard(ctx).Error(result.err, "cannot poll the image", "catalog", src.name)
 	}
+	if extractsContent(s.observe(src).object) {
+		s.options.Changed()
+	}
 	s.queue.Add(src.name)
 }
 

@@ -20,11 +20,18 @@ const podRecheck = 5 * time.Second
 // reconcile is one pass: it starts what a CatalogSource needs, and reports how that stands.
 func (s *Sources) reconcile(ctx context.Context, name resolver.Name) (reconcile.Result, error) {
 	src := s.currentSource(name)
+	if src == nil && name.Namespace == "" {
+		// A ClusterCatalog has no PackageManifests.
+		return reconcile.Result{}, nil
+	}
 	if src == nil {
 		return reconcile.Result{}, s.removePackages(ctx, name)
 	}
 	// A poll or a read that ends after this asks for another pass.
 	seen := s.observe(src)
+	if seen.cluster != nil {
+		return reconcile.Result{}, s.reconcileCluster(ctx, src, seen)
+	}
 
 	if !src.pod.recalled {
 		src.pod = recallPod(seen.object.Status, s.keyID())
@@ -78,6 +85,7 @@ func (s *Sources) currentSource(name resolver.Name) *source {
 	previous := s.started[name]
 	if previous != nil && previous != current {
 		previous.stop()
+		previous.dropContentLocked()
 		delete(s.started, name)
 	}
 	if current != nil {
@@ -102,6 +110,9 @@ func (s *Sources) serve(ctx context.Context, src *source, seen observed, image s
 		return s.serveStored(ctx, src, cs)
 	case cs.Spec.Address != "":
 		return s.serveAddress(ctx, src, cs)
+	case extractsContent(cs):
+		s.serveContent(src, seen, image)
+		return s.removePod(ctx, cs, &src.pod)
 	default:
 		return s.serveImage(ctx, src, seen, image)
 	}

@@ -1,16 +1,18 @@
-// Package catalogsource keeps a snapshot of each CatalogSource's catalog in memory.
+// Package catalogsource keeps a snapshot of each CatalogSource's and ClusterCatalog's content in memory.
 //
 // A pass runs the catalog's pod if it has an image, and writes its status. It talks only
 // to the API server. Whatever waits for a registry or a catalog server is a goroutine of
 // that one source, so a slow or frozen server holds up no other catalog:
 //
 //   - The poller looks up the digest of the source's image.
-//   - The follower reads the catalog from its server, whenever that changes.
+//   - The follower reads the catalog from its server, whenever that changes, or unpacks its image.
 //   - The lister writes a PackageManifest for each package that the follower has read.
 package catalogsource
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -22,10 +24,12 @@ import (
 
 	catalogclient "github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/client/resolver"
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/fetch"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/unpack"
 	"github.com/chandler-dev/chandler/reconciler/internal/watch"
 )
 
@@ -46,9 +50,10 @@ type Options struct {
 	// Fetcher gives registry clients, and the site's mirrors and pull Secret.
 	Fetcher fetch.Fetcher
 	// Dial is used for every catalog server.
-	Dial []catalogclient.Option
+	Dial     []catalogclient.Option
+	Endpoint Endpoint
 	// Changed is called when a catalog has come or gone, or has another snapshot, error,
-	// priority or list of Secrets. It must not block.
+	// priority, label or list of Secrets. It must not block.
 	Changed func()
 }
 
@@ -62,6 +67,7 @@ type Sources struct {
 	running  sync.WaitGroup
 	// packageNames has a lock for each namespace, whose catalogs compete for the names of PackageManifests.
 	packageNames keymutex.KeyMutex
+	listener     listener
 
 	// mutex is never held during a request.
 	mutex sync.Mutex
@@ -90,8 +96,12 @@ type source struct {
 type observed struct {
 	// object belongs to the cache, and must not be changed.
 	object *v1alpha1.CatalogSource
-	poll   pollResult
-	client *catalogclient.Client
+	// cluster is the ClusterCatalog that it stands for, if any.
+	cluster *apiv1.ClusterCatalog
+	poll    pollResult
+	// content is the image that this process serves, if any.
+	content *unpack.Catalog
+	client  *catalogclient.Client
 	// snapshot is the last good one, and readErr says why the latest read failed.
 	snapshot *catalogclient.Snapshot
 	readErr  error
@@ -129,6 +139,11 @@ func (s *Sources) Run(ctx context.Context) error {
 
 	cancel()
 	s.running.Wait()
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	for _, src := range s.started {
+		src.dropContentLocked()
+	}
 	return err
 }
 
@@ -160,14 +175,24 @@ func (s *Sources) catalogLocked(name resolver.Name) install.Catalog {
 	if src == nil || validate(src.observed.object) != nil {
 		return install.MissingCatalog(name)
 	}
-	return install.Catalog{
-		Name:     name,
-		Priority: src.observed.object.Spec.Priority,
-		Secrets:  src.observed.object.Spec.Secrets,
-		Client:   src.observed.client,
-		Snapshot: src.observed.snapshot,
-		Err:      src.observed.readErr,
+	c := Unread(src.observed.object)
+	c.Client = src.observed.client
+	c.Snapshot = src.observed.snapshot
+	c.Err = src.observed.readErr
+	if extractsContent(src.observed.object) && c.Snapshot == nil {
+		// It has no server of its own that could fail.
+		c.Err = cmp.Or(src.observed.poll.err, c.Err)
 	}
+	return c
+}
+
+// Unread returns a source as a catalog that has no content yet.
+func Unread(cs *v1alpha1.CatalogSource) install.Catalog {
+	c := install.Catalog{Name: nameOf(cs), Priority: cs.Spec.Priority, Secrets: cs.Spec.Secrets}
+	if cs.Namespace == "" {
+		c.Labels = cs.Labels
+	}
+	return c
 }
 
 // observe returns a copy of what is known of a source.
@@ -193,7 +218,7 @@ func (s *Sources) update(name resolver.Name, change func()) {
 }
 
 func sameCatalog(a, b install.Catalog) bool {
-	sameSpec := a.Priority == b.Priority && slices.Equal(a.Secrets, b.Secrets)
+	sameSpec := a.Priority == b.Priority && slices.Equal(a.Secrets, b.Secrets) && maps.Equal(a.Labels, b.Labels)
 	return sameSpec && a.Snapshot == b.Snapshot && errorText(a.Err) == errorText(b.Err)
 }
 

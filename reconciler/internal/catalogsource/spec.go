@@ -18,9 +18,6 @@ const (
 	defaultReadInterval = 30 * time.Minute
 )
 
-const extractContentAdvice = "grpcPodConfig.extractContent is not supported, so the image has to serve itself; " +
-	"if it holds only content, make one that does with chandler build"
-
 // validate says why Chandler cannot read a CatalogSource at all.
 func validate(cs *v1alpha1.CatalogSource) error {
 	if IsStored(cs.Spec) {
@@ -38,10 +35,6 @@ func validate(cs *v1alpha1.CatalogSource) error {
 		return errors.New("spec.connection is only for an address; for an image's registry, use spec.secrets")
 	}
 	return nil
-}
-
-func extractsContent(cs *v1alpha1.CatalogSource) bool {
-	return cs.Spec.GrpcPodConfig != nil && cs.Spec.GrpcPodConfig.ExtractContent != nil
 }
 
 // readInterval is how often to read an address. It is never zero, since opm's server does not tell of changes.

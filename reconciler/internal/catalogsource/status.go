@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
 
@@ -24,7 +25,12 @@ type outcome struct {
 func setStatus(cs *v1alpha1.CatalogSource, o outcome, keyID string) {
 	status := &cs.Status
 	status.ObservedGeneration = cs.Generation
-	status.Image = cmp.Or(o.pod.wanted, o.pod.unused)
+	switch {
+	case !extractsContent(cs):
+		status.Image = cmp.Or(o.pod.wanted, o.pod.unused)
+	case o.content != nil:
+		status.Image = o.content.Image
+	}
 	recordTrust(status, o.pod, keyID)
 	switch {
 	case o.snapshot != nil:
@@ -88,9 +94,10 @@ func (o outcome) whyUnready() (reason, message string) {
 		return "Progressing", "the registry has not yet answered for " + o.choice.Image
 	case hasImage && o.poll.err != nil:
 		return "ImageUnusable", o.poll.err.Error()
-	case o.pod.unready != "" && o.pod.serving == "" && extractsContent(o.object):
-		// Many such images hold a server too, so the pod is still given its chance.
-		return "Unsupported", extractContentAdvice + "; " + o.pod.unready
+	case extractsContent(o.object) && o.readErr != nil && !errors.Is(o.readErr, install.ErrNotRead):
+		return "ImageUnusable", o.readErr.Error()
+	case extractsContent(o.object) && (o.content == nil || o.content.Image != o.poll.digest):
+		return "Progressing", "its image is being unpacked"
 	case o.pod.unready != "":
 		return "Progressing", o.pod.unready
 	case o.readErr != nil:

@@ -87,6 +87,7 @@ func copyOf(source, previous *revision.Revision, reason string) *revision.Revisi
 func (p Planner) renderAndPlan(ctx context.Context, input plan.Input, b *catalog.Bundle) (*Prepared, error) {
 	next := input.Next
 	next.Bundle = revision.BundleOf(b)
+	next.Bundle.Narrowed = !next.WatchesAllNamespaces() && install.Supports(asDeclared(b), catalog.AllNamespaces)
 	b, lookups, err := p.withOutput(ctx, input, b)
 	if err != nil {
 		return preparedIfBlocked(input, err)

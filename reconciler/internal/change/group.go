@@ -1,12 +1,14 @@
 package change
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
@@ -57,6 +59,7 @@ func (p Planner) Group(ctx context.Context, decision *install.Decision, bundles 
 		if change.Request == nil {
 			change.Request = generateRequest(change, proposal.Requests)
 			change.Request.Probe = inheritedProbe(change, decision.Changes, proposal.Requests)
+			change.Scope = change.Request.ScopeIn(change.Scope)
 			proposal.Generated = append(proposal.Generated, change.Request)
 		}
 		p.appliedFirst = nil
@@ -103,7 +106,7 @@ func requestsBehind(decision *install.Decision) []*install.Request {
 func generateRequest(change install.Change, dependents []*install.Request) *install.Request {
 	choice := change.Choice
 	name := choice.Subscription
-	return &install.Request{
+	request := &install.Request{
 		Owner:          change.Owner(),
 		Object:         corev1.ObjectReference{Namespace: name.Namespace, Name: name.Name},
 		GeneratedBy:    dependents[0].Object.Name,
@@ -114,6 +117,24 @@ func generateRequest(change install.Change, dependents []*install.Request) *inst
 		Manual:         slices.ContainsFunc(dependents, func(r *install.Request) bool { return r.Manual }),
 		Adopt:          slices.ContainsFunc(dependents, func(r *install.Request) bool { return r.Adopt }),
 	}
+	if choice.IsExtension() {
+		request.Extension = inheritedExtension(request.Owner, dependents)
+		request.UninstallOnDelete = true
+	}
+	return request
+}
+
+// inheritedExtension keeps a dependency within the account and the checks of the extension that needs it.
+func inheritedExtension(dependency install.Owner, dependents []*install.Request) install.Extension {
+	// The adapter gives it a selector for the request's catalog.
+	inherited := install.Extension{Selector: labels.Nothing()}
+	for _, dependent := range dependents {
+		inherited.StrictCRDs = inherited.StrictCRDs || dependent.StrictCRDs
+		if dependent.Owner.Namespace == dependency.Namespace {
+			inherited.ServiceAccount = cmp.Or(inherited.ServiceAccount, dependent.ServiceAccount)
+		}
+	}
+	return inherited
 }
 
 func (p Planner) newBundle(
@@ -135,9 +156,19 @@ func (p Planner) newBundle(
 		startRelease(next, previous)
 	}
 
-	prepared, err := p.renderAndPlan(ctx, plan.Input{Next: next, Previous: previous, Adopt: change.Request.Adopt}, b)
+	input := plan.Input{Next: next, Previous: previous, Adopt: change.Request.Adopt}
+	input.StrictCRDs = change.Request.StrictCRDs
+	prepared, err := p.renderAndPlan(ctx, input, b)
 	if err != nil {
 		return nil, err
+	}
+	if change.Request.SelfCertified && previous != nil && catalog.Compare(b, previous.Light()) < 0 {
+		input.Objects = prepared.Content.Objects
+		unsafe, err := p.CheckRollback(ctx, input)
+		if err != nil {
+			return nil, err
+		}
+		prepared.Blockers = append(prepared.Blockers, unsafe...)
 	}
 	prepared.Subscription = change.Request.Object.Name
 	prepared.Dependency = choice.Generated

@@ -52,7 +52,7 @@ func (p Planner) RebuildRecord(
 
 	next := newRevision(request.Owner, previous, "its record was lost, and has been rebuilt")
 	next.Number = max(next.Number, request.Reported.Applied)
-	next.Catalog = request.Catalog
+	next.Catalog = decision.Source
 	next.Channel = request.Channel
 	next.Settings = p.settings(decision.Basis, decision.Cluster, b, allNamespaces)
 	if previous != nil && previous.Bundle.Name == b.Name {

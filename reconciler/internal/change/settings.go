@@ -9,12 +9,13 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
-// settings returns those for a request's bundle. allNamespaces counts only where the scope has no group.
+// settings returns those for a request's bundle. allNamespaces counts only where the scope sets no targets.
 func (p Planner) settings(
 	basis install.Basis, cluster install.ClusterFacts, b *catalog.Bundle, allNamespaces bool,
 ) revision.Settings {
 	settings := revision.Settings{
 		ServiceAccount: basis.Scope.ServiceAccount,
+		OwnAccount:     basis.Scope.OwnAccount,
 		DeletionPolicy: deletionPolicy(basis.Request),
 		Settings: install.Settings{
 			Targets:       basis.Scope.Targets,
@@ -36,7 +37,7 @@ func (p Planner) settings(
 		settings.Proxy = nil
 		return settings
 	}
-	if basis.Scope.Group == "" && !allNamespaces {
+	if !basis.Scope.SetsTargets() && !allNamespaces {
 		settings.Targets = []string{basis.Request.Owner.Namespace}
 	}
 	if len(b.ProvidedSchedulers()) > 0 && b.SchedulerImage() == "" {
@@ -47,10 +48,14 @@ func (p Planner) settings(
 }
 
 func deletionPolicy(request *install.Request) revision.DeletionPolicy {
-	if request.UninstallOnDelete {
+	switch {
+	case !request.UninstallOnDelete:
+		return ""
+	case request.IsExtension():
+		return revision.Cascade
+	default:
 		return revision.Uninstall
 	}
-	return ""
 }
 
 // asDeclared returns a bundle that has only what its manifests say of its needs.

@@ -96,6 +96,7 @@ func (p Planner) returnTo(
 ) (*Prepared, error) {
 	// Who may act, and what happens on deletion, are never rolled back.
 	next.Settings.ServiceAccount = p.AccountOf(from)
+	next.Settings.OwnAccount = p.HasOwnAccount(from)
 	next.Settings.DeletionPolicy = from.Settings.DeletionPolicy
 
 	next.Chart.Release = from.Chart.Release

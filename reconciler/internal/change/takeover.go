@@ -13,29 +13,42 @@ import (
 )
 
 // Takeover prepares a revision for an install that its decision says is inherited.
-// b is the bundle as it was read from the cluster, since its catalog may have dropped it long ago.
+// b is from the cluster or from its image, since its catalog may have dropped it long ago.
 func (p Planner) Takeover(ctx context.Context, decision *install.Decision, b *catalog.Bundle) (*Prepared, error) {
 	request := decision.Request
+	inherited := decision.Inherited
 	// Any revisions are from before OLM had it back. They are history, and say nothing of what runs.
 	next := newRevision(request.Owner, p.Store.Latest(request.Owner), "it is taken over from OLM")
-	next.TakenOver = decision.Inherited.Tended
-	next.Catalog = request.Catalog
+	next.TakenOver = inherited.Tended
+	next.Catalog = decision.Source
 	next.Channel = request.Channel
-	next.Settings = p.settings(decision.Basis, decision.Cluster, b, decision.Inherited.AllNamespaces)
-	next.Inherited = true
+	next.Settings = p.settings(decision.Basis, decision.Cluster, b, inherited.AllNamespaces)
 
-	formerCA, err := p.Predecessor.Authority(ctx, request.Owner.Namespace, b)
-	if err != nil {
-		return nil, err
+	input := plan.Input{Next: next, Adopt: true, Release: inherited.Release}
+	if inherited.Release != nil {
+		next.FormerCA = inherited.Release.CA
+		// An upgrade that failed half way may have left later CRDs than the release has.
+		input.StrictCRDs = true
+	} else {
+		formerCA, err := p.Predecessor.Authority(ctx, request.Owner.Namespace, b)
+		if err != nil {
+			return nil, err
+		}
+		next.FormerCA = formerCA
+		next.Inherited = true
 	}
-	next.FormerCA = formerCA
 
-	prepared, err := p.renderAndPlan(ctx, plan.Input{Next: next, Adopt: true}, b)
+	prepared, err := p.renderAndPlan(ctx, input, b)
 	if err != nil {
 		return nil, err
 	}
 	prepared.Subscription = request.Object.Name
 	prepared.Blockers = append(prepared.Blockers, checkScope(decision.Scope)...)
+	if inherited.Release != nil && inherited.AllNamespaces && !next.WatchesAllNamespaces() {
+		const format = "%s watches all namespaces, and the OperatorGroup %s would narrow that; " +
+			"delete the group, or set spec.config.inline.watchNamespace"
+		prepared.Blockers = append(prepared.Blockers, fmt.Sprintf(format, b.Name, decision.Scope.Group))
+	}
 	return prepared, nil
 }
 

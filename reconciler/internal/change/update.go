@@ -25,7 +25,7 @@ func (p Planner) Update(ctx context.Context, decision *install.Decision, r *revi
 	if decision.Failure != nil && r.Chart.Unfinished() != "" {
 		return nil, nil
 	}
-	settings := p.settings(decision.Basis, decision.Cluster, r.Light(), r.WatchesAllNamespaces())
+	settings := p.settings(decision.Basis, decision.Cluster, r.Light(), r.WouldWatchAll(request))
 	hasNewValues, err := p.haveValuesChanged(ctx, r, settings)
 	if err != nil {
 		return preparedIfBlocked(plan.Input{Next: copyOf(r, r, "its values cannot be read"), Previous: r}, err)
@@ -105,6 +105,10 @@ func whySettingsChanged(before, after revision.Settings) string {
 		return "spec.probe changed"
 	case before.SchedulerImage != after.SchedulerImage:
 		return "the cluster's version changed"
+	case before.OwnAccount != after.OwnAccount:
+		return "spec.serviceAccount changed"
+	case before.OperatorGroup == "" && after.OperatorGroup == "" && !slices.Equal(before.Targets, after.Targets):
+		return "the namespaces that it watches changed"
 	case !sameGroup || !slices.Equal(before.Targets, after.Targets):
 		return "the OperatorGroup changed"
 	default:

@@ -81,7 +81,7 @@ func indexAnswer(s *Snapshot, result resolver.Result) *answer {
 }
 
 func ownerOf(choice *resolver.Choice) install.Owner {
-	return install.Owner{Namespace: choice.Subscription.Namespace, Package: choice.Bundle.Package}
+	return install.Owner{Namespace: choice.Namespace(), Package: choice.Bundle.Package}
 }
 
 func (a *answer) changeFor(choice resolver.Choice, request *install.Request) install.Change {
@@ -101,7 +101,8 @@ func (a *answer) changeFor(choice resolver.Choice, request *install.Request) ins
 }
 
 func (a *answer) basis(owner install.Owner, request *install.Request) install.Basis {
-	return install.Basis{Request: request, Scope: a.scope(owner.Namespace), Revision: a.Installed[owner].ID()}
+	scope := request.ScopeIn(a.namespaceScope(owner.Namespace))
+	return install.Basis{Request: request, Scope: scope, Revision: a.Installed[owner].ID()}
 }
 
 func (a *answer) decisionFor(request *install.Request, asked resolver.Subscription) *install.Decision {
@@ -113,14 +114,19 @@ func (a *answer) decisionFor(request *install.Request, asked resolver.Subscripti
 		Sightings: a.sightings(request),
 		Inherited: a.inherited(request),
 		Unread:    a.Unread[request.Name()],
-		Catalog:   catalogHealth(a.Catalog(request.Catalog)),
+		Catalog:   a.catalogHealth(request),
 		Cluster:   a.clusterFacts(a.Installed[request.Owner]),
 	}
 	if decision.Failure == nil {
 		decision.Choice = a.choices[name]
 		decision.Changes = a.changesFor(decision.Choice)
 	}
-	decision.Newer = a.newerVersions(request, decision.Choice, asked.Avoid)
+	source := a.sourceOf(request, decision.Choice)
+	decision.Source = source.Name
+	if request.IsExtension() {
+		decision.Deprecations = a.deprecations(request, source)
+	}
+	decision.Newer = a.newerVersions(decision, asked.Avoid)
 	decision.Matures = a.maturity(request, decision.Choice)
 	return decision
 }
@@ -139,13 +145,6 @@ func (a *answer) changesFor(choice *resolver.Choice) []install.Change {
 		}
 	}
 	return nil
-}
-
-func catalogHealth(c install.Catalog) install.CatalogHealth {
-	if c.Err == nil {
-		return install.CatalogHealth{}
-	}
-	return install.CatalogHealth{Error: c.Err.Error(), Stale: c.Snapshot != nil, Starting: c.IsStarting()}
 }
 
 func (a *answer) clusterFacts(r *revision.Revision) install.ClusterFacts {

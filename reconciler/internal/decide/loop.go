@@ -1,7 +1,6 @@
 package decide
 
 import (
-	"cmp"
 	"context"
 	"reflect"
 	"slices"
@@ -252,7 +251,7 @@ func (l *Loop) decide(ctx context.Context, snapshot *Snapshot) (sets.Set[install
 	changed := sets.New[install.Owner]()
 	for owner, fresh := range decisions {
 		slices.SortFunc(fresh, func(a, b *install.Decision) int {
-			return cmp.Compare(a.Request.Object.Name, b.Request.Object.Name)
+			return install.CompareRequests(a.Request, b.Request)
 		})
 		if old := l.For(owner); slices.EqualFunc(old, fresh, isSame) {
 			decisions[owner] = old
@@ -279,7 +278,7 @@ func isSame(a, b *install.Decision) bool {
 	return a.Request == b.Request && slices.EqualFunc(a.Changes, b.Changes, sameRequests) && reflect.DeepEqual(a, b)
 }
 
-// For returns the decisions for an install's requests, by name. The first is the one that is served.
+// For returns the decisions for an install's requests, in order. The first is the one that is served.
 func (l *Loop) For(owner install.Owner) []*install.Decision {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()

@@ -13,15 +13,6 @@ import (
 
 // This file is about the versions that are newer than an install's: which there are, and which are too young.
 
-// packageOf returns nil if a request's catalog is away, or lacks its package.
-func (s *Snapshot) packageOf(request *install.Request) *catalog.Package {
-	source := s.Catalog(request.Catalog)
-	if source.Snapshot == nil {
-		return nil
-	}
-	return source.Snapshot.Catalog.Package(request.Owner.Package)
-}
-
 // sightings returns when each newer bundle was first seen, for a request that has a minimum age.
 func (s *Snapshot) sightings(request *install.Request) []install.Sighting {
 	r := s.Installed[request.Owner]
@@ -32,19 +23,28 @@ func (s *Snapshot) sightings(request *install.Request) []install.Sighting {
 	if !wasDecided {
 		known = request.Reported.Sightings
 	}
-	p := s.packageOf(request)
-	if p == nil || r == nil {
+	var offered []*catalog.Bundle
+	for _, c := range s.catalogsOf(request) {
+		if c.Snapshot == nil {
+			return known
+		}
+		if p := packageIn(c, request); p != nil {
+			offered = append(offered, p.Bundles...)
+		}
+	}
+	if offered == nil || r == nil {
 		return known
 	}
 
 	var seen []install.Sighting
-	for _, b := range p.Bundles {
-		if catalog.Compare(b, r.Light()) <= 0 {
+	for _, b := range offered {
+		isIt := func(k install.Sighting) bool { return k.Bundle == b.Name }
+		if catalog.Compare(b, r.Light()) <= 0 || slices.ContainsFunc(seen, isIt) {
 			continue
 		}
 		// A status keeps only whole seconds.
 		sighting := install.Sighting{Bundle: b.Name, Time: s.Now.Truncate(time.Second)}
-		if i := slices.IndexFunc(known, func(k install.Sighting) bool { return k.Bundle == b.Name }); i >= 0 {
+		if i := slices.IndexFunc(known, isIt); i >= 0 {
 			sighting = known[i]
 		}
 		seen = append(seen, sighting)
@@ -93,45 +93,49 @@ func (s *Snapshot) maturity(request *install.Request, choice *resolver.Choice) t
 }
 
 // newerVersions returns how far an install may go now, and how far its channel goes.
-func (s *Snapshot) newerVersions(
-	request *install.Request, choice *resolver.Choice, avoided []resolver.PassedOver,
-) install.NewerVersions {
+func (s *Snapshot) newerVersions(decision *install.Decision, avoided []resolver.PassedOver) install.NewerVersions {
 	var newer install.NewerVersions
+	request := decision.Request
 	r := s.Installed[request.Owner]
-	p := s.packageOf(request)
+	p := packageIn(s.Catalog(decision.Source), request)
 	if r == nil || p == nil {
 		return newer
 	}
 
 	channel := cmp.Or(request.Channel, r.Channel, p.DefaultChannel)
-	if choice != nil {
+	if choice := decision.Choice; choice != nil {
 		channel = cmp.Or(choice.Channel, channel)
 		// The resolver vets only the next hop of a path.
 		for _, hop := range choice.Path {
 			isHop := func(passed resolver.PassedOver) bool { return passed.Bundle == hop.Name }
-			if slices.ContainsFunc(avoided, isHop) {
+			if slices.ContainsFunc(avoided, isHop) || request.SelfCertified && hop.Version.LT(r.Light().Version) {
 				break
 			}
 			newer.Allowed = hop.Version.String()
 		}
 	}
-	if newest := newestIn(p, channel); newest != nil && catalog.Compare(newest, r.Light()) > 0 {
+	channels := []string{channel}
+	if request.IsExtension() {
+		channels = request.Channels
+	}
+	if newest := newestIn(p, channels); newest != nil && catalog.Compare(newest, r.Light()) > 0 {
 		newer.Available = newest.Version.String()
 	}
 	return newer
 }
 
-// newestIn returns nil if there is no such channel.
-func newestIn(p *catalog.Package, channelName string) *catalog.Bundle {
-	channel := p.Channel(channelName)
-	if channel == nil {
-		return nil
-	}
+// newestIn looks in some channels or, given none, in all. It returns nil if there is no such channel.
+func newestIn(p *catalog.Package, channels []string) *catalog.Bundle {
 	var newest *catalog.Bundle
-	for _, entry := range channel.Entries {
-		b := p.Bundle(entry.Name)
-		if b != nil && (newest == nil || catalog.Compare(b, newest) > 0) {
-			newest = b
+	for _, channel := range p.Channels {
+		if len(channels) > 0 && !slices.Contains(channels, channel.Name) {
+			continue
+		}
+		for _, entry := range channel.Entries {
+			b := p.Bundle(entry.Name)
+			if b != nil && (newest == nil || catalog.Compare(b, newest) > 0) {
+				newest = b
+			}
 		}
 	}
 	return newest

@@ -27,12 +27,12 @@ type move struct {
 // moves returns those that the scopes call for. Most rounds have none.
 func (s *Snapshot) moves() map[install.Owner]move {
 	moves := map[install.Owner]move{}
-	for _, request := range s.Requests {
+	for _, request := range s.servedRequests() {
 		r := s.Installed[request.Owner]
 		if r == nil || request.Paused || r.Holds(request) {
 			continue
 		}
-		if wanted := s.wantedTargets(r); !slices.Equal(wanted, r.Settings.Targets) {
+		if wanted := s.wantedTargets(request, r); !slices.Equal(wanted, r.Settings.Targets) {
 			moves[r.Owner] = move{targets: wanted}
 		}
 	}
@@ -51,16 +51,27 @@ func (s *Snapshot) moves() map[install.Owner]move {
 	return moves
 }
 
+// servedRequests returns the first request of each install.
+func (s *Snapshot) servedRequests() map[install.Owner]*install.Request {
+	served := make(map[install.Owner]*install.Request, len(s.Requests))
+	for _, request := range s.Requests {
+		if other := served[request.Owner]; other == nil || install.CompareRequests(request, other) < 0 {
+			served[request.Owner] = request
+		}
+	}
+	return served
+}
+
 // wantedTargets returns those that an install's next revision would have. None means all.
-func (s *Snapshot) wantedTargets(r *revision.Revision) []string {
-	scope := s.scope(r.Owner.Namespace)
+func (s *Snapshot) wantedTargets(request *install.Request, r *revision.Revision) []string {
+	scope := s.scope(request)
 	switch {
 	case scope.Fault != "", r.Light().Chart() != nil:
 		// A chart is not told of any targets.
 		return r.Settings.Targets
-	case scope.Group != "":
+	case scope.SetsTargets():
 		return scope.Targets
-	case r.WatchesAllNamespaces():
+	case r.WouldWatchAll(request):
 		return nil
 	default:
 		return []string{r.Owner.Namespace}

@@ -18,7 +18,7 @@ import (
 // A Snapshot is everything that bears on a decision.
 type Snapshot struct {
 	Requests []*install.Request
-	// Scopes is by namespace. It lacks the rule that Site sets for all of them; see [Snapshot.scope].
+	// Scopes is by namespace. It lacks the rule that Site sets for all of them; see [Snapshot.namespaceScope].
 	Scopes   map[string]install.Scope
 	Site     install.Site
 	Catalogs []install.Catalog
@@ -84,19 +84,14 @@ func (s *Snapshot) ReadRecords(store *revision.Store) {
 	}
 }
 
-// Catalog returns the one of that name, or else [install.MissingCatalog].
-func (s *Snapshot) Catalog(name resolver.Name) install.Catalog {
-	for _, c := range s.Catalogs {
-		if c.Name == name {
-			return c
-		}
-	}
-	return install.MissingCatalog(name)
+// namespaceScope returns the rules of a namespace.
+func (s *Snapshot) namespaceScope(namespace string) install.Scope {
+	return s.Site.Enforce(namespace, s.Scopes[namespace])
 }
 
-// scope returns the rules of a namespace.
-func (s *Snapshot) scope(namespace string) install.Scope {
-	return s.Site.Enforce(namespace, s.Scopes[namespace])
+// scope returns the rules for a request.
+func (s *Snapshot) scope(request *install.Request) install.Scope {
+	return request.ScopeIn(s.namespaceScope(request.Owner.Namespace))
 }
 
 // inherited returns what a request is still to take over, or nil.
@@ -124,13 +119,11 @@ func (s *Snapshot) question(moves map[install.Owner]move) resolver.Request {
 		question.Subscriptions = append(question.Subscriptions, s.subscription(request))
 	}
 	for _, c := range s.Catalogs {
-		source := resolver.Catalog{Name: c.Name, Priority: c.Priority, Err: c.Err}
-		if c.Snapshot != nil {
-			// The last good snapshot stands in for a catalog that is away.
-			source.Index = c.Snapshot.Index()
-			source.Err = nil
+		if c.Labels != nil {
+			question.ClusterCatalogs = append(question.ClusterCatalogs, c.ForResolver())
+		} else {
+			question.Catalogs = append(question.Catalogs, c.ForResolver())
 		}
-		question.Catalogs = append(question.Catalogs, source)
 	}
 	for namespace, scope := range s.Scopes {
 		if scope.Group != "" {
@@ -153,9 +146,9 @@ func (s *Snapshot) running(moves map[install.Owner]move) []resolver.Installed {
 			continue
 		}
 		// Without its record, the status and the catalog tell what runs, so that its dependents are not disturbed.
-		if b := s.Catalog(request.Catalog).Bundle(request.Owner.Package, request.Reported.Bundle); b != nil {
+		if b := s.bundleOf(request, request.Reported.Bundle); b != nil {
 			reported[request.Owner] = true
-			scope := s.scope(request.Owner.Namespace)
+			scope := s.scope(request)
 			running = append(running, resolver.Installed{
 				Namespace:     request.Owner.Namespace,
 				Bundle:        b,
@@ -184,7 +177,7 @@ func (s *Snapshot) running(moves map[install.Owner]move) []resolver.Installed {
 }
 
 func watchesAllNamespaces(scope install.Scope, b *catalog.Bundle) bool {
-	if scope.Group != "" {
+	if scope.SetsTargets() {
 		return len(scope.Targets) == 0
 	}
 	return install.Supports(b, catalog.AllNamespaces)
@@ -213,7 +206,7 @@ func (s *Snapshot) schedulers() []string {
 }
 
 func (s *Snapshot) subscription(request *install.Request) resolver.Subscription {
-	subscription := request.ForResolver()
+	subscription := request.ForResolver(s.Catalogs...)
 	if subscription.Hold == "" {
 		subscription.Hold = s.hold(request)
 	}
@@ -237,14 +230,14 @@ func (s *Snapshot) asksToRetry(request *install.Request, r *revision.Revision, b
 	if !isExact || r.AvoidedFor == "" || r.AvoidedFor == request.SpecHash {
 		return false
 	}
-	b := s.Catalog(request.Catalog).Bundle(request.Owner.Package, bundleName)
+	b := s.bundleOf(request, bundleName)
 	return b != nil && b.Version.EQ(pinned)
 }
 
 // hold says why an install that is not paused stays as it is whatever its catalog offers, if it does.
 func (s *Snapshot) hold(request *install.Request) string {
 	r := s.Installed[request.Owner]
-	scope := s.scope(request.Owner.Namespace)
+	scope := s.scope(request)
 	switch {
 	case s.Damaged[request.Owner] != "":
 		return s.Damaged[request.Owner]

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/client/resolver"
@@ -16,6 +18,8 @@ var ErrNotRead = errors.New("it has not been read yet")
 type Catalog struct {
 	Name     resolver.Name
 	Priority int
+	// Labels is nil, unless the catalog belongs to no namespace. Then it serves the extensions that select it.
+	Labels labels.Set
 	// Secrets, in the catalog's namespace, hold credentials for its bundles' images.
 	Secrets []string
 	Client  *client.Client
@@ -41,7 +45,23 @@ func (c Catalog) Bundle(packageName, name string) *catalog.Bundle {
 	return p.Bundle(name)
 }
 
+// ForResolver returns the catalog as the resolver takes it. The last good snapshot stands in for one that is away.
+func (c Catalog) ForResolver() resolver.Catalog {
+	if c.Snapshot == nil {
+		return resolver.Catalog{Name: c.Name, Priority: c.Priority, Err: c.Err}
+	}
+	return resolver.Catalog{Name: c.Name, Priority: c.Priority, Index: c.Snapshot.Index()}
+}
+
+// CatalogTitle gives a catalog's kind and its name, as in "CatalogSource olm/shop".
+func CatalogTitle(name resolver.Name) string {
+	if name.Namespace == "" {
+		return "ClusterCatalog " + name.Name
+	}
+	return "CatalogSource " + name.String()
+}
+
 // MissingCatalog returns what stands for a catalog that does not exist.
 func MissingCatalog(name resolver.Name) Catalog {
-	return Catalog{Name: name, Err: fmt.Errorf("there is no CatalogSource %s", name)}
+	return Catalog{Name: name, Err: fmt.Errorf("there is no %s", CatalogTitle(name))}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
 
 // A RevisionID tells one revision of an owner from every other, even after a
@@ -52,6 +53,11 @@ type Decision struct {
 	Sightings []Sighting
 	Matures   time.Time
 
+	// Source is the request's catalog. For an extension it is the likeliest of those selected, or zero.
+	Source resolver.Name
+	// Deprecations are what that says of an extension's package, channels and installed bundle. They are nil if unknown.
+	Deprecations *resolver.Deprecations
+
 	Catalog CatalogHealth
 	Cluster ClusterFacts
 }
@@ -61,7 +67,20 @@ type Inherited struct {
 	resolver.Installed
 	// Tended is when that installer last wrote its record of it, by the API server's clock. It may be zero.
 	Tended time.Time
+	// Release is set if it has kept a record of the bundle's image, and of what it made of that.
+	Release *Release
 }
+
+// A Release is another installer's record of one install.
+type Release struct {
+	// Objects are all that it made. Displaced are those that have to go as the takeover is applied.
+	Objects, Displaced []kube.Ref
+	// CA, as PEM, is what the API server trusts the pods by.
+	CA string
+}
+
+// Content returns where to fetch a bundle that has a Release.
+func (i *Inherited) Content() Content { return Content{Bundle: i.Bundle, Digest: i.Bundle.Image} }
 
 // NewerVersions are above that of the revision in force. Each is empty if there is none.
 type NewerVersions struct {
@@ -81,7 +100,7 @@ type Change struct {
 
 // Owner returns the install that changes.
 func (c Change) Owner() Owner {
-	return Owner{Namespace: c.Choice.Subscription.Namespace, Package: c.Choice.Bundle.Package}
+	return Owner{Namespace: c.Choice.Namespace(), Package: c.Choice.Bundle.Package}
 }
 
 // Content says where a bundle's manifests are to be fetched.
@@ -98,8 +117,10 @@ func ContentOf(c Catalog, b *catalog.Bundle) Content {
 	return Content{Catalog: c.Name, Bundle: b, Digest: c.Snapshot.PackageDigest(b.Package)}
 }
 
-// CatalogHealth is how the request's own catalog stands.
+// CatalogHealth is how the request's own catalog stands, or the worst of those that it selects.
 type CatalogHealth struct {
+	// Name is zero if nothing is wrong.
+	Name resolver.Name
 	// Error says why the latest read failed. It is empty if that succeeded.
 	Error string
 	// Stale is set if an earlier snapshot is in use, and Starting if no read has ended yet.

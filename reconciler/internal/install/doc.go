@@ -2,7 +2,7 @@
 //
 // A [Request] is what someone asked for. A [Decision] is what the resolver chose for
 // it, or why it could not. A [Status] is how the install stands. None of them has a
-// type of any API in it: an adapter, such as olmv0, makes Requests from its objects,
+// type of any API in it: an adapter, olmv0 or olmv1, makes Requests from its objects,
 // and writes its own records from the Status.
 //
 // Requests, Scopes and Decisions never change once they are made. A change gives a

@@ -62,8 +62,12 @@ type ApprovalError struct {
 }
 
 func (e *ApprovalError) Error() string {
-	return fmt.Sprintf("%s %s/%s waits for approval; run chandler approve -n %s %s",
-		e.Approval.Kind, e.Approval.Namespace, e.Approval.Name, e.Request.Namespace, e.Request.Name)
+	arguments := fmt.Sprintf("-n %s %s", e.Request.Namespace, e.Request.Name)
+	if e.Request.Namespace == "" {
+		arguments = strings.ToLower(e.Request.Kind) + "/" + e.Request.Name
+	}
+	return fmt.Sprintf("%s %s/%s waits for approval; run chandler approve %s",
+		e.Approval.Kind, e.Approval.Namespace, e.Approval.Name, arguments)
 }
 
 // A WindowError says that an upgrade waits for a window.

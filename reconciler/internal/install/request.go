@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"github.com/blang/semver/v4"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -52,8 +54,7 @@ func (o Owner) ComponentLabel() string {
 
 // LabelledOwner returns the owner that an object's labels name. It is zero if they name none.
 func LabelledOwner(o metav1.Object) Owner {
-	labels := o.GetLabels()
-	return Owner{Namespace: labels[kube.NamespaceLabel], Package: labels[kube.PackageLabel]}
+	return Owner{Namespace: o.GetLabels()[kube.NamespaceLabel], Package: o.GetLabels()[kube.PackageLabel]}
 }
 
 // A Request asks for a package to be installed and kept up to date.
@@ -80,6 +81,8 @@ type Request struct {
 	Chart          *Chart
 	Probe          *Probe
 
+	Extension
+
 	// Manual asks for approval of each change of bundle.
 	Manual bool
 	// Paused stops all change and repair.
@@ -97,8 +100,61 @@ type Request struct {
 	Reported Reported
 }
 
+// Extension is what only a request for the whole cluster says. It is zero for any other.
+type Extension struct {
+	// Selector picks among the catalogs that have labels, in place of the request's Catalog.
+	Selector labels.Selector
+	// Channels, SelfCertified and WatchNamespace are as in [resolver.Extension].
+	Channels       []string
+	SelfCertified  bool
+	WatchNamespace string
+	// ServiceAccount is who applies the objects, unless the namespace has an account.
+	ServiceAccount string
+	// StrictCRDs blocks a change of schema that could break a client, even if every stored object fits.
+	StrictCRDs bool
+	// Deadline is how long a revision has to become ready. Zero leaves that to the controller.
+	Deadline time.Duration
+	// Fault says why the request cannot be read in full. Nothing changes while it has one.
+	Fault string
+}
+
+// IsExtension reports whether the request's object belongs to no namespace.
+func (r *Request) IsExtension() bool { return r.Selector != nil }
+
+// Selects reports whether a request may take its bundle from a catalog.
+func (r *Request) Selects(c Catalog) bool {
+	if r.IsExtension() {
+		return c.Labels != nil && r.Selector.Matches(c.Labels)
+	}
+	return c.Name == r.Catalog
+}
+
+// CompareRequests orders those for one install. The first is served, so an extension takes an install over.
+func CompareRequests(a, b *Request) int {
+	return cmp.Or(cmp.Compare(a.Object.Namespace, b.Object.Namespace), cmp.Compare(a.Object.Name, b.Object.Name))
+}
+
+// ScopeIn returns the rules for a request in a namespace that has the given ones. A nil request adds nothing.
+func (r *Request) ScopeIn(scope Scope) Scope {
+	if r == nil {
+		return scope
+	}
+	scope.Fault = cmp.Or(r.Fault, scope.Fault)
+	if scope.ServiceAccount == "" && r.ServiceAccount != "" {
+		scope.ServiceAccount = r.ServiceAccount
+		scope.OwnAccount = true
+	}
+	if r.WatchNamespace != "" {
+		scope.Targets = []string{r.WatchNamespace}
+	}
+	return scope
+}
+
 // Name identifies the request to the resolver.
 func (r *Request) Name() resolver.Name {
+	if r.IsExtension() {
+		return resolver.Name{Name: r.Object.Name}
+	}
 	return resolver.Name{Namespace: r.Owner.Namespace, Name: r.Object.Name}
 }
 
@@ -114,8 +170,8 @@ func (r *Request) ExactVersion() (semver.Version, bool) {
 	return version, err == nil
 }
 
-// ForResolver returns the request as the resolver takes it.
-func (r *Request) ForResolver() resolver.Subscription {
+// ForResolver returns the request as the resolver takes it. An extension selects among the catalogs.
+func (r *Request) ForResolver(catalogs ...Catalog) resolver.Subscription {
 	subscription := resolver.Subscription{
 		Name:        r.Name(),
 		Catalog:     r.Catalog,
@@ -123,6 +179,9 @@ func (r *Request) ForResolver() resolver.Subscription {
 		Channel:     r.Channel,
 		Version:     r.Version,
 		StartingCSV: r.StartingBundle,
+	}
+	if r.IsExtension() {
+		subscription.Extension = r.extensionFor(catalogs)
 	}
 	if r.Config != nil {
 		subscription.RuntimeClass = r.Config.RuntimeClassName
@@ -134,6 +193,21 @@ func (r *Request) ForResolver() resolver.Subscription {
 	return subscription
 }
 
+func (r *Request) extensionFor(catalogs []Catalog) *resolver.Extension {
+	extension := &resolver.Extension{
+		Namespace:      r.Owner.Namespace,
+		Channels:       r.Channels,
+		SelfCertified:  r.SelfCertified,
+		WatchNamespace: r.WatchNamespace,
+	}
+	for _, c := range catalogs {
+		if r.Selects(c) {
+			extension.Catalogs = append(extension.Catalogs, c.Name.Name)
+		}
+	}
+	return extension
+}
+
 // A Scope is what holds for every install in one namespace. The zero value sets no rule.
 type Scope struct {
 	// Group names the object that sets the rules. Without one, an operator watches
@@ -141,6 +215,8 @@ type Scope struct {
 	Group string
 	// ServiceAccount is who applies and removes objects. Empty means the controller.
 	ServiceAccount string
+	// OwnAccount is set if that is one request's, and so does not make the namespace a tenant.
+	OwnAccount bool
 	// Targets are the namespaces that operators watch. None means all.
 	Targets []string
 	// LocalCatalogsOnly hides the catalogs of the controller's namespace.
@@ -150,6 +226,9 @@ type Scope struct {
 	// NotUpgradeable holds, by the name of a running bundle, what its operator says against being upgraded.
 	NotUpgradeable map[string]string
 }
+
+// SetsTargets reports whether the scope says what an operator watches, and does not leave that to its bundle.
+func (s Scope) SetsTargets() bool { return s.Group != "" || len(s.Targets) > 0 }
 
 // ForResolver returns the scope of a namespace that has a group, as the resolver takes it.
 func (s Scope) ForResolver(namespace string) resolver.Namespace {

@@ -67,9 +67,10 @@ type Status struct {
 	Reason   Reason
 	Message  string
 	Progress Progress
-	// Installed names the bundle of the last revision that was applied. Version and Rollbacks are that revision's.
+	// Installed names the bundle of the last revision that was applied. The next three are that revision's.
 	Installed string
 	Version   string
+	Release   string
 	Rollbacks Rollbacks
 
 	// Notes are those of a chart, for the last revision that was applied.

@@ -88,7 +88,7 @@ func moreTelling(first, second error) error {
 }
 
 func (p *pass) takeOver(ctx context.Context) error {
-	b, err := p.API.Inherit(ctx, p.request)
+	b, err := p.inheritedBundle(ctx)
 	if err != nil {
 		return err
 	}
@@ -97,6 +97,17 @@ func (p *pass) takeOver(ctx context.Context) error {
 		return err
 	}
 	return p.recordAlone(ctx, takeover)
+}
+
+func (p *pass) inheritedBundle(ctx context.Context) (*catalog.Bundle, error) {
+	if p.decision.Inherited.Release == nil {
+		return p.API.Inherit(ctx, p.request)
+	}
+	bundles, err := p.fetch(p.decision.Inherited.Content())
+	if err != nil {
+		return nil, err
+	}
+	return bundles[0], nil
 }
 
 // rollBackIfFailed returns to the last healthy revision, if the request asks for that

@@ -108,8 +108,9 @@ func (p *pass) failIfOverdue(stuck bool) {
 	if p.request.Paused || !p.podsCanRun() || p.ledger.get(p.owner).Healthy == p.revision.Number {
 		return
 	}
-	remaining := p.HealthTimeout - time.Since(p.state.rollout.since)
-	if remaining > 0 && !stuck {
+	remaining := cmp.Or(p.request.Deadline, p.HealthTimeout) - time.Since(p.state.rollout.since)
+	// A request's own deadline may be longer than a Deployment's.
+	if remaining > 0 && (!stuck || p.request.Deadline > 0) {
 		p.retry.after(remaining)
 		return
 	}

@@ -38,14 +38,18 @@ var namespaceKind = corev1.SchemeGroupVersion.WithKind("Namespace")
 
 // An API is the adapter through which requests arrive, and statuses leave.
 type API interface {
-	// RequestsFor returns an install's requests by name, and Scope a namespace's rules. Both read from memory.
+	// RequestsFor returns an install's requests in order, and Scope a namespace's rules. Both read from memory.
 	RequestsFor(install.Owner) []*install.Request
 	Scope(namespace string) install.Scope
 	// Exists and IsRequested ask the API server, for a step that must not act on an old answer:
 	// whether a request is still there, and whether an install has any.
 	Exists(context.Context, *install.Request) (bool, error)
 	IsRequested(ctx context.Context, owner install.Owner, lastKnown time.Time) (bool, error)
-	// Inherit reads the bundle that another installer runs for a request.
+	// Prepare is called before a request is served. IsOrphaned then tells, once that has gone, whether
+	// it was deleted so that its dependents stay.
+	Prepare(context.Context, *install.Request) error
+	IsOrphaned(ctx context.Context, owner install.Owner, lastKnown time.Time) (bool, error)
+	// Inherit reads the bundle that another installer runs for a request, if that has no [install.Release].
 	Inherit(context.Context, *install.Request) (*catalog.Bundle, error)
 	// Submit finds or makes the record of approval for a proposal, and says whether that may go ahead.
 	Submit(context.Context, *change.Proposal) (approval corev1.ObjectReference, approved bool, err error)
@@ -101,7 +105,7 @@ func New(queue *kube.Queue[install.Owner], options Options) *Installer {
 	}
 }
 
-// Watch wakes an install when one of its objects changes, or its namespace is deleted.
+// Watch wakes an install when one of its objects changes, or its namespace comes or goes.
 func (in *Installer) Watch(ctx context.Context) error {
 	if err := kube.OnChange(ctx, in.Cache, kube.Metadata(namespaceKind), in.observeNamespace); err != nil {
 		return err
@@ -117,6 +121,9 @@ func (in *Installer) Watch(ctx context.Context) error {
 func (in *Installer) observeNamespace(before, after *metav1.PartialObjectMetadata) {
 	wasActive := before != nil && before.DeletionTimestamp == nil
 	isActive := after != nil && after.DeletionTimestamp == nil
+	if isActive && !wasActive {
+		in.wakeAllIn(after.Name)
+	}
 	if !wasActive || isActive {
 		return
 	}

@@ -53,6 +53,9 @@ func (p *pass) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if terminating && p.revision == nil {
+		return p.reportNoNamespace(ctx)
+	}
 	if terminating {
 		return p.followNamespace(ctx)
 	}
@@ -62,6 +65,9 @@ func (p *pass) run(ctx context.Context) error {
 	p.retry.note(p.migrate(ctx))
 	if p.request == nil {
 		return p.applyDeletionPolicy(ctx)
+	}
+	if err := p.API.Prepare(ctx, p.request); err != nil {
+		return err
 	}
 	return p.serve(ctx)
 }
@@ -162,7 +168,7 @@ func (in *Installer) servedRequest(owner install.Owner) *install.Request {
 func (in *Installer) holds(owner install.Owner, basis install.Basis) bool {
 	return basis.Request == in.servedRequest(owner) &&
 		basis.Revision == in.store.Latest(owner).ID() &&
-		reflect.DeepEqual(basis.Scope, in.API.Scope(owner.Namespace))
+		reflect.DeepEqual(basis.Scope, basis.Request.ScopeIn(in.API.Scope(owner.Namespace)))
 }
 
 // resume takes up the progress that a request's status holds, the first time that the request is seen.

@@ -74,7 +74,7 @@ func (p *pass) checkRecord(ctx context.Context) error {
 	}
 
 	fault := fmt.Sprintf("the record of %s is lost", running)
-	b, err := p.fetchAgain(p.request.Catalog, running, fault)
+	b, err := p.fetchAgain(p.decision.Source, running, fault)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package installer
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/chandler-dev/chandler/reconciler/internal/fetch"
@@ -40,6 +41,18 @@ func (p *pass) report(ctx context.Context, result outcome) error {
 	return nil
 }
 
+// reportNoNamespace is for a request that lies outside its namespace, and so can be there without it.
+func (p *pass) reportNoNamespace(ctx context.Context) error {
+	if !p.request.IsExtension() {
+		return nil
+	}
+	return p.API.Report(ctx, install.Status{
+		Decision: &install.Decision{Basis: install.Basis{Request: p.request}},
+		Reason:   install.Waiting,
+		Message:  fmt.Sprintf("namespace %s does not exist, or is being deleted; create it", p.owner.Namespace),
+	})
+}
+
 // keepsQuiet saves reporting a fetch that is about to end. An install that
 // is ready also stays so while it fetches an upgrade, which may yet wait for approval.
 func (p *pass) keepsQuiet(result outcome) bool {
@@ -63,6 +76,7 @@ func (p *pass) status(result outcome) install.Status {
 	if applied := p.record.Numbered(status.Progress.Applied); applied != nil {
 		status.Installed = applied.Bundle.Name
 		status.Version = applied.Bundle.Version
+		status.Release = applied.Light().Release
 		status.Rollbacks = applied.Rollbacks
 		status.Notes = applied.Chart.Notes
 	}

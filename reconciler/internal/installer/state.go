@@ -75,3 +75,14 @@ func (in *Installer) forget(owner install.Owner) {
 	in.Nodes.Forget(owner)
 	repairs.DeleteLabelValues(owner.Namespace, owner.Package)
 }
+
+// wakeAllIn wakes the installs of a namespace that have had a pass.
+func (in *Installer) wakeAllIn(namespace string) {
+	in.mutex.Lock()
+	defer in.mutex.Unlock()
+	for owner := range in.states {
+		if owner.Namespace == namespace {
+			in.queue.Add(owner)
+		}
+	}
+}

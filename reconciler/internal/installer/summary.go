@@ -91,8 +91,8 @@ func obstacle(status install.Status, r *revision.Revision, o outcome) (install.R
 		return install.Waiting, o.errRecord.Error()
 	}
 	if r == nil && decision.Catalog.Starting {
-		const format = "CatalogSource %s has not been read yet; if that lasts, see its status"
-		return install.Waiting, fmt.Sprintf(format, decision.Request.Catalog)
+		const format = "%s has not been read yet; if that lasts, see its status"
+		return install.Waiting, fmt.Sprintf(format, install.CatalogTitle(decision.Catalog.Name))
 	}
 	// What is running is not made unready by a catalog that is away.
 	if failure := decision.Failure; failure != nil && (r == nil || failure.Cause != resolver.CatalogUnavailable) {

@@ -19,9 +19,6 @@ import (
 // followNamespace removes an install whose namespace is being deleted. It acts as the controller
 // and heeds no blocker: the service account goes too, and what lies elsewhere would stay for ever.
 func (p *pass) followNamespace(ctx context.Context) error {
-	if p.revision == nil {
-		return nil
-	}
 	if p.mayAwaitRequest() {
 		namespace, err := kube.GetMetadata(ctx, p.cluster, kube.NewRef(namespaceKind, "", p.owner.Namespace))
 		if err != nil {
@@ -37,7 +34,7 @@ func (p *pass) followNamespace(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if p.Planner.AccountOf(p.revision) == "" {
+	if p.Planner.AccountOf(p.revision) == "" || p.Planner.HasOwnAccount(p.revision) {
 		return p.uninstall(ctx, p.cluster, p.revision, removal)
 	}
 
@@ -119,7 +116,7 @@ func (p *pass) applyDeletionPolicy(ctx context.Context) error {
 		p.announceRefusal(blocked)
 		return blocked
 	}
-	actor, err := p.applier.Actor(p.revision)
+	actor, err := p.applier.Remover(p.revision)
 	if err != nil {
 		return err
 	}
@@ -149,7 +146,8 @@ func (p *pass) isUnwanted(ctx context.Context) (bool, error) {
 	if p.revision.Detached != nil {
 		return false, nil
 	}
-	if p.revision.Settings.DeletionPolicy != revision.Uninstall || p.mayAwaitRequest() {
+	policy := p.revision.Settings.DeletionPolicy
+	if !policy.Uninstalls() || p.mayAwaitRequest() {
 		deleted, err := p.isAnchorDeleted(ctx)
 		if err != nil {
 			return false, err
@@ -167,7 +165,18 @@ func (p *pass) isUnwanted(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return !requested, nil
+	if requested || policy != revision.Cascade {
+		return !requested, nil
+	}
+
+	orphaned, err := p.API.IsOrphaned(ctx, p.owner, lastKnown)
+	if err != nil {
+		return false, err
+	}
+	if orphaned {
+		return p.isAnchorDeleted(ctx)
+	}
+	return true, nil
 }
 
 // isAnchorDeleted counts the anchors that are being replaced too, since the new one may never have been applied.

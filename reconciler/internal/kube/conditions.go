@@ -23,6 +23,15 @@ func (c Conditions) Set(conditionType string, holds bool, reason, message string
 	if holds {
 		status = metav1.ConditionTrue
 	}
+	c.set(conditionType, status, reason, message)
+}
+
+// SetUnknown sets a condition that is neither.
+func (c Conditions) SetUnknown(conditionType, reason, message string) {
+	c.set(conditionType, metav1.ConditionUnknown, reason, message)
+}
+
+func (c Conditions) set(conditionType string, status metav1.ConditionStatus, reason, message string) {
 	meta.SetStatusCondition(c.List, metav1.Condition{
 		Type:               conditionType,
 		Status:             status,

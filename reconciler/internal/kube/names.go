@@ -32,6 +32,8 @@ const (
 	NamespaceLabel = "chandler.dev/namespace"
 	// CatalogLabel is on the pods that serve catalogs.
 	CatalogLabel = "chandler.dev/catalog"
+	// ServingLabel is on the one of the controller's pods that serves the ClusterCatalogs.
+	ServingLabel = "chandler.dev/serves-catalogs"
 	// ChartLabel is on each object that comes from a Helm chart, but for its CRDs.
 	ChartLabel = "chandler.dev/from-chart"
 	// TaskLabel is on each pod that works on a node for an install, and holds its [Task].

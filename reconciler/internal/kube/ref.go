@@ -25,6 +25,11 @@ func NewRef(gvk schema.GroupVersionKind, namespace, name string) Ref {
 	return Ref{APIVersion: gvk.GroupVersion().String(), Kind: gvk.Kind, Namespace: namespace, Name: name}
 }
 
+// CRDRef names a CustomResourceDefinition.
+func CRDRef(name string) Ref {
+	return Ref{APIVersion: "apiextensions.k8s.io/v1", Kind: CRD, Name: name}
+}
+
 // GVK returns the object's kind.
 func (r Ref) GVK() schema.GroupVersionKind { return schema.FromAPIVersionAndKind(r.APIVersion, r.Kind) }
 

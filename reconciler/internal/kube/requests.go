@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -109,4 +110,13 @@ func PatchStatus(ctx context.Context, c client.Client, before, after client.Obje
 	}
 	patch := client.MergeFromWithOptions(before, client.MergeFromWithOptimisticLock{})
 	return client.IgnoreNotFound(c.Status().Patch(ctx, after, patch))
+}
+
+// WasRemovedSince reports whether a CRD has been deleted since a time, which takes all its objects along.
+func WasRemovedSince(ctx context.Context, c client.Reader, crdName string, since time.Time) (bool, error) {
+	definition, err := GetMetadata(ctx, c, CRDRef(crdName))
+	if err != nil {
+		return false, err
+	}
+	return definition == nil || definition.DeletionTimestamp != nil || definition.CreationTimestamp.After(since), nil
 }

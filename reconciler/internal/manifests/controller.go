@@ -6,6 +6,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -16,6 +17,11 @@ const controllerName = "chandler"
 
 // FilesDir is where the controller's pods have the files of its settings.
 const FilesDir = "/etc/chandler"
+
+// CatalogsURL is that of the Service in front of the ClusterCatalogs.
+const CatalogsURL = "http://" + catalogsService + "." + kube.Namespace + ".svc"
+
+const catalogsService = controllerName + "-catalogs"
 
 var podLabels = map[string]string{"app.kubernetes.io/name": controllerName}
 
@@ -46,12 +52,24 @@ func Controller(settings Settings) []runtime.Object {
 		viewRole(),
 		controllerPolicy(d),
 		catalogPolicy(),
+		serviceForCatalogs(),
 	}
 	objects = append(objects, tenantRoles()...)
 	if len(settings.Files) > 0 {
 		objects = append(objects, mountFiles(d, settings.Files))
 	}
 	return append(objects, d, budget)
+}
+
+// serviceForCatalogs selects a label that the controller gives to the pod which leads.
+func serviceForCatalogs() *corev1.Service {
+	return &corev1.Service{
+		ObjectMeta: metav1.ObjectMeta{Namespace: kube.Namespace, Name: catalogsService},
+		Spec: corev1.ServiceSpec{
+			Selector: labels.Merge(podLabels, labels.Set{kube.ServingLabel: "true"}),
+			Ports:    []corev1.ServicePort{{Name: "http", Port: 80, TargetPort: intstr.FromString("catalogs")}},
+		},
+	}
 }
 
 // mountFiles gives the controller's pods some files, and returns the Secret that holds them.
@@ -71,7 +89,10 @@ func mountFiles(d *appsv1.Deployment, files map[string][]byte) *corev1.Secret {
 }
 
 func deployment(meta metav1.ObjectMeta, settings Settings) *appsv1.Deployment {
-	args := []string{"controller", "--leader-elect", "--metrics=:8080", "--health=:8081"}
+	args := []string{
+		"controller", "--leader-elect", "--metrics=:8080", "--health=:8081",
+		"--catalogs=:8082", "--catalogs-url=" + CatalogsURL,
+	}
 	d := kube.Workload(meta, podLabels, corev1.Container{
 		Name:      "controller",
 		Image:     settings.Image,
@@ -81,6 +102,7 @@ func deployment(meta metav1.ObjectMeta, settings Settings) *appsv1.Deployment {
 		Ports: []corev1.ContainerPort{
 			{Name: "metrics", ContainerPort: 8080},
 			{Name: "health", ContainerPort: 8081},
+			{Name: "catalogs", ContainerPort: 8082},
 		},
 		ReadinessProbe: kube.Probe(healthCheck("/readyz"), 2, 3),
 		LivenessProbe:  kube.Probe(healthCheck("/healthz"), 10, 6),
@@ -114,7 +136,7 @@ func viewRole() *rbacv1.ClusterRole {
 			Labels: map[string]string{"rbac.authorization.k8s.io/aggregate-to-view": "true"},
 		},
 		Rules: []rbacv1.PolicyRule{{
-			APIGroups: []string{"operators.coreos.com", "packages.operators.coreos.com"},
+			APIGroups: []string{"operators.coreos.com", "packages.operators.coreos.com", "olm.operatorframework.io"},
 			Resources: []string{"*"},
 			Verbs:     []string{"get", "list", "watch"},
 		}},

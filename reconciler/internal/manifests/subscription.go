@@ -52,6 +52,7 @@ func requestFields() fields {
 			"What follows an upgrade that does not become healthy. The default is Hold.", "Hold", "Rollback"),
 		"upgrade": upgradeField(),
 		"chart":   chartField(),
+		"probe":   probeField(),
 	}
 	maps.Copy(added, customisationFields())
 	return added

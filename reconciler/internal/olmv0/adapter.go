@@ -11,11 +11,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
+	"github.com/chandler-dev/chandler/reconciler/internal/roster"
 )
 
 // Options is what an [Adapter] reads, and whom it tells. Neither function may block.
@@ -32,18 +32,14 @@ type Options struct {
 }
 
 // An Adapter keeps the requests and the scopes in memory, and writes OLM's records.
-// It is the controller's decide.Source and installer.API, and is safe for concurrent use.
+// It is safe for concurrent use.
 type Adapter struct {
 	Options
+	*roster.Roster[*v1alpha1.Subscription]
 	// groupStatuses has the OperatorGroups whose status is to be looked at.
 	groupStatuses *kube.Queue[client.ObjectKey]
 	// tenantRecords has the namespaces whose record is to be looked at.
 	tenantRecords *kube.Queue[string]
-
-	mutex         sync.RWMutex
-	subscriptions map[resolver.Name]*subscription
-	// byOwner has each install's subscriptions in order of name.
-	byOwner map[install.Owner][]*subscription
 
 	// scopesMutex is held while a scope is worked out, so that an older answer never replaces a newer.
 	scopesMutex sync.RWMutex
@@ -58,10 +54,14 @@ func New(options Options) *Adapter {
 		Options:       options,
 		groupStatuses: kube.NewQueue[client.ObjectKey]("operatorgroup"),
 		tenantRecords: kube.NewQueue[string]("tenant"),
-		subscriptions: map[resolver.Name]*subscription{},
-		byOwner:       map[install.Owner][]*subscription{},
-		scopes:        map[string]install.Scope{},
-		tenants:       map[string]string{},
+		Roster: roster.New(roster.Options[*v1alpha1.Subscription]{
+			RequestOf: RequestOf,
+			AsksAnew:  AsksAnew,
+			Changed:   options.Changed,
+			Wake:      options.Wake,
+		}),
+		scopes:  map[string]install.Scope{},
+		tenants: map[string]string{},
 	}
 }
 

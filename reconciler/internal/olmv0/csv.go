@@ -12,18 +12,18 @@ import (
 
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/roster"
 )
 
 // reportOnCSV writes the phase of an install's ClusterServiceVersion, and of those that it replaces.
-// written is the hash of what it last wrote, which saves reading the object.
-func (a *Adapter) reportOnCSV(ctx context.Context, status install.Status, written string) error {
+func (a *Adapter) reportOnCSV(ctx context.Context, status install.Status, written *roster.Written) error {
 	r := status.Revision
 	if r == nil || !r.Applied || r.Anchor.Kind != kube.CSV {
 		return nil
 	}
 	current := csvStatusOf(r)
 	hash := kube.Hash([]string{string(r.AnchorUID), fmt.Sprint(r.Number), string(current.Phase), current.Message})
-	if hash == written {
+	if hash == written.Anchor {
 		return nil
 	}
 
@@ -41,7 +41,7 @@ func (a *Adapter) reportOnCSV(ctx context.Context, status install.Status, writte
 			return err
 		}
 	}
-	a.with(status.Decision.Request, func(s *subscription) { s.csvStatus = hash })
+	written.Anchor = hash
 	return nil
 }
 

@@ -3,9 +3,8 @@ package olmv0
 import (
 	"context"
 	"fmt"
-	"slices"
+	"reflect"
 	"strings"
-	"time"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -40,6 +39,8 @@ var guardedCRDs = []string{
 	subscriptionCRD,
 }
 
+var extensionCRDs = []string{"clustercatalogs.olm.operatorframework.io", "clusterextensions.olm.operatorframework.io"}
+
 const subscriptionCRD = "subscriptions.operators.coreos.com"
 
 // A Guard keeps the policy in line with a store's revisions.
@@ -55,6 +56,8 @@ type Guard struct {
 type guarded struct {
 	namespaces []string
 	crds       bool
+	// extensions is set if any install would go with its ClusterExtension.
+	extensions bool
 }
 
 func guardedBy(installed map[install.Owner]*revision.Revision) guarded {
@@ -66,6 +69,7 @@ func guardedBy(installed map[install.Owner]*revision.Revision) guarded {
 		}
 		if r.Detached == nil {
 			g.crds = true
+			g.extensions = g.extensions || r.Settings.DeletionPolicy == revision.Cascade
 			namespaces.Insert(kube.Namespace)
 		}
 	}
@@ -81,7 +85,7 @@ func (g *Guard) Reconcile(ctx context.Context, _ struct{}) (reconcile.Result, er
 // Sync writes the policy, or removes it if there is nothing to guard. With no change, it sends no request.
 func (g *Guard) Sync(ctx context.Context) error {
 	wanted := guardedBy(g.Store.Installed())
-	if g.written != nil && g.written.crds == wanted.crds && slices.Equal(g.written.namespaces, wanted.namespaces) {
+	if g.written != nil && reflect.DeepEqual(*g.written, wanted) {
 		return nil
 	}
 	for _, typed := range guardObjects(wanted) {
@@ -107,6 +111,9 @@ func guardObjects(g guarded) []runtime.Object {
 	rules := []admissionv1.NamedRuleWithOperations{deletionOf("", "namespaces", g.namespaces)}
 	if g.crds {
 		rules = append(rules, deletionOf(crdKind.Group, "customresourcedefinitions", guardedCRDs))
+	}
+	if g.extensions {
+		rules = append(rules, deletionOf(crdKind.Group, "customresourcedefinitions", extensionCRDs))
 	}
 	meta := metav1.ObjectMeta{Name: GuardName}
 	policy := &admissionv1.ValidatingAdmissionPolicy{
@@ -144,12 +151,3 @@ func TryRemoval(ctx context.Context, c client.Client) error {
 
 // IsGuarded reports whether an error is the guard's refusal.
 func IsGuarded(err error) bool { return err != nil && strings.Contains(err.Error(), GuardName) }
-
-// wasRemovedSince reports whether the CRD of Subscriptions has been deleted since a time, which takes them all along.
-func wasRemovedSince(ctx context.Context, c client.Reader, since time.Time) (bool, error) {
-	definition, err := kube.GetMetadata(ctx, c, kube.NewRef(crdKind, "", subscriptionCRD))
-	if err != nil {
-		return false, err
-	}
-	return definition == nil || definition.DeletionTimestamp != nil || definition.CreationTimestamp.After(since), nil
-}

@@ -173,29 +173,16 @@ func manifestOf(live *unstructured.Unstructured) (catalog.Manifest, error) {
 	return catalog.NewManifest(data)
 }
 
-// Inherited returns what OLM runs for a request, or nil. It remembers what it has found, since every round asks.
+// Inherited returns what OLM runs for a request, or nil.
 func (a *Adapter) Inherited(ctx context.Context, request *install.Request) (*install.Inherited, error) {
-	var known subscription
-	a.with(request, func(s *subscription) { known = *s })
-	if known.inheritedRead {
-		return known.inherited, nil
-	}
-	inherited, err := readInherited(ctx, a.Cluster, request)
-	if err != nil {
-		return nil, err
-	}
-	a.with(request, func(s *subscription) {
-		s.inherited = inherited
-		s.inheritedRead = true
-	})
-	return inherited, nil
+	return a.Roster.Inherited(ctx, a.Cluster, request, readInherited)
 }
 
 // Inherit is [ReadBundle].
 func (a *Adapter) Inherit(ctx context.Context, request *install.Request) (*catalog.Bundle, error) {
 	b, err := ReadBundle(ctx, a.Cluster, request)
 	if errors.Is(err, errCSVGone) {
-		a.with(request, func(s *subscription) { s.inherited = nil })
+		a.SetInherited(request, nil)
 		a.Changed()
 	}
 	return b, err

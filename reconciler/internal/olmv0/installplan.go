@@ -19,6 +19,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
+	"github.com/chandler-dev/chandler/reconciler/internal/roster"
 )
 
 // ourInstallPlans selects those that Chandler has made.
@@ -68,9 +69,9 @@ func (a *Adapter) observeInstallPlan(before, after *olm.InstallPlan) {
 }
 
 // reportOnInstallPlans moves each approved InstallPlan on, to Installing and then to Complete.
-func (a *Adapter) reportOnInstallPlans(ctx context.Context, status install.Status, completed types.UID) error {
+func (a *Adapter) reportOnInstallPlans(ctx context.Context, status install.Status, written *roster.Written) error {
 	for _, approval := range status.Approvals {
-		if approval.Object.UID == completed {
+		if approval.Object.UID == written.Approval {
 			continue
 		}
 		installPlan, err := a.findInstallPlan(ctx, approval, status.Revision)
@@ -96,7 +97,7 @@ func (a *Adapter) reportOnInstallPlans(ctx context.Context, status install.Statu
 			}
 		}
 		if approval.Done {
-			a.with(status.Decision.Request, func(s *subscription) { s.completed = installPlan.UID })
+			written.Approval = installPlan.UID
 		}
 	}
 	return nil

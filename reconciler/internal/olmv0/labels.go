@@ -6,41 +6,39 @@ import (
 	"maps"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
 )
 
-// labelSubscription gives a Subscription its install's component label and its [revisionMark],
+// Label gives a request's object its install's component label and its [revisionMark],
 // and returns it as it then is. After an error it returns the one that it was given.
-func (a *Adapter) labelSubscription(
-	ctx context.Context, status install.Status, sub *v1alpha1.Subscription,
-) (*v1alpha1.Subscription, error) {
+func Label[T client.Object](ctx context.Context, c client.Client, status install.Status, o T) (T, error) {
 	request := status.Decision.Request
-	labelled := sub.DeepCopy()
-	metav1.SetMetaDataLabel(&labelled.ObjectMeta, request.Owner.ComponentLabel(), "")
+	labelled := o.DeepCopyObject().(T)
+	labelled.SetLabels(labels.Merge(o.GetLabels(), labels.Set{request.Owner.ComponentLabel(): ""}))
 	if r := status.Revision; r != nil {
-		metav1.SetMetaDataAnnotation(&labelled.ObjectMeta, kube.RevisionAnnotation, revisionMark(request, r.Number))
+		mark := labels.Set{kube.RevisionAnnotation: revisionMark(request, r.Number)}
+		labelled.SetAnnotations(labels.Merge(o.GetAnnotations(), mark))
 	}
-	if request.Paused || maps.Equal(labelled.Labels, sub.Labels) && maps.Equal(labelled.Annotations, sub.Annotations) {
-		return sub, nil
+	isSame := maps.Equal(labelled.GetLabels(), o.GetLabels()) && maps.Equal(labelled.GetAnnotations(), o.GetAnnotations())
+	if request.Paused || isSame {
+		return o, nil
 	}
 
-	err := a.Cluster.Patch(ctx, labelled, client.MergeFromWithOptions(sub, client.MergeFromWithOptimisticLock{}))
+	err := c.Patch(ctx, labelled, client.MergeFromWithOptions(o, client.MergeFromWithOptimisticLock{}))
 	switch {
 	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
-		return sub, errSubscriptionChanged
+		return o, ErrRequestChanged
 	case plan.IsRefusal(err):
 		// No install needs either, so a policy against them must not stop one.
-		return sub, nil
+		return o, nil
 	case err != nil:
-		return sub, fmt.Errorf("cannot label Subscription %s: %w", NameOf(sub), err)
+		return o, fmt.Errorf("cannot label %s %s: %w", request.Object.Kind, request.Name(), err)
 	}
-	a.noteWritten(request, labelled)
 	return labelled, nil
 }
 

@@ -26,16 +26,20 @@ var (
 		"When an upgrade that waits for a window, or for its age, may start.")
 )
 
+// Metrics is a [prometheus.Collector] of the Subscriptions that it returns. It reads the
+// statuses as it is scraped, so a metric never disagrees with one, or outlasts its Subscription.
+type Metrics func() []*v1alpha1.Subscription
+
 // Describe is for [prometheus.Collector].
-func (*Adapter) Describe(descriptions chan<- *prometheus.Desc) {
+func (Metrics) Describe(descriptions chan<- *prometheus.Desc) {
 	for _, gauge := range []kube.Gauge{readyGauge, infoGauge, approvalGauge, nextUpgradeGauge} {
 		descriptions <- gauge.Desc
 	}
 }
 
-// Collect reads the statuses as it is scraped, so a metric never disagrees with one, or outlasts its Subscription.
-func (a *Adapter) Collect(metrics chan<- prometheus.Metric) {
-	for _, sub := range a.objects() {
+// Collect is for [prometheus.Collector].
+func (subscriptions Metrics) Collect(metrics chan<- prometheus.Metric) {
+	for _, sub := range subscriptions() {
 		status := sub.Status
 		reason := "Unknown"
 		if ready := meta.FindStatusCondition(status.Conditions, v1alpha1.Ready); ready != nil {
@@ -52,15 +56,4 @@ func (a *Adapter) Collect(metrics chan<- prometheus.Metric) {
 			metrics <- nextUpgradeGauge.Value(float64(next.Unix()), sub.Namespace, sub.Name)
 		}
 	}
-}
-
-// objects returns the newest copy of each Subscription. The caller must not change them.
-func (a *Adapter) objects() []*v1alpha1.Subscription {
-	a.mutex.RLock()
-	defer a.mutex.RUnlock()
-	all := make([]*v1alpha1.Subscription, 0, len(a.subscriptions))
-	for _, s := range a.subscriptions {
-		all = append(all, s.object)
-	}
-	return all
 }

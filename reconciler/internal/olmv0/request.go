@@ -100,8 +100,8 @@ func reportedBy(sub *v1alpha1.Subscription) install.Reported {
 	return reported
 }
 
-// subscriptionFor returns the object for a generated request.
-func subscriptionFor(request *install.Request) *v1alpha1.Subscription {
+// SubscriptionFor returns the object for a generated request.
+func SubscriptionFor(request *install.Request) *v1alpha1.Subscription {
 	approval := olm.ApprovalAutomatic
 	if request.Manual {
 		approval = olm.ApprovalManual

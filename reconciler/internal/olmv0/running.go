@@ -27,13 +27,18 @@ func CheckCluster(ctx context.Context, cluster *kube.Connection) error {
 			"run: chandler manifests --crds-only | kubectl apply --server-side -f -")
 	}
 
-	for _, app := range []string{"catalog-operator", "olm-operator"} {
+	return CheckStopped(ctx, cluster, "app", "catalog-operator", "olm-operator")
+}
+
+// CheckStopped fails if one of OLM's programs runs. Each Deployment has the name of its own as the value of a label.
+func CheckStopped(ctx context.Context, c client.Client, label string, programs ...string) error {
+	for _, program := range programs {
 		var deployments appsv1.DeploymentList
-		if err := cluster.List(ctx, &deployments, client.MatchingLabels{"app": app}); err != nil {
+		if err := c.List(ctx, &deployments, client.MatchingLabels{label: program}); err != nil {
 			return err
 		}
 		for i := range deployments.Items {
-			if err := checkNotOLM(ctx, cluster, &deployments.Items[i]); err != nil {
+			if err := checkNotOLM(ctx, c, &deployments.Items[i]); err != nil {
 				return err
 			}
 		}

@@ -1,6 +1,7 @@
 package olmv0
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -14,50 +15,50 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/roster"
 )
 
-// errSubscriptionChanged needs no retry, since the newer Subscription's event is on its way.
-var errSubscriptionChanged = &install.WaitingError{Reason: "its Subscription has changed"}
+// ErrRequestChanged needs no retry, since the newer object's event is on its way.
+var ErrRequestChanged = &install.WaitingError{Reason: "its request has changed"}
 
 // Report writes what has changed in an install's InstallPlans, ClusterServiceVersion and Subscription.
 // The Subscription goes last, so that whoever sees it ready finds the others up to date.
 func (a *Adapter) Report(ctx context.Context, status install.Status) error {
 	request := status.Decision.Request
-	var known subscription
-	a.with(request, func(s *subscription) { known = *s })
-	if known.object == nil {
-		return errSubscriptionChanged
+	known, isCurrent := a.Get(request)
+	if !isCurrent {
+		return ErrRequestChanged
 	}
 
-	// The Subscription is written even if these fail, since it is where people look for what is wrong.
-	errRecords := a.reportOnRecords(ctx, status, known)
-	if errRecords != nil && status.Reason == install.Installed {
-		status.Reason = install.ApplyFailed
-		status.Message = errRecords.Error()
-	}
-	sub, errLabel := a.labelSubscription(ctx, status, known.object)
-	if err := a.reportOnSubscription(ctx, status, sub); err != nil {
-		return err
-	}
-	if errRecords != nil {
-		return errRecords
-	}
-	return errLabel
+	errRecords := a.ReportOnRecords(ctx, &status, &known.Written)
+	a.Update(request, func(e *roster.Entry[*v1alpha1.Subscription]) { e.Written = known.Written })
+	sub, errLabel := Label(ctx, a.Cluster, status, known.Object)
+	a.NoteWritten(request, sub)
+	return cmp.Or(a.reportOnSubscription(ctx, status, sub), errRecords, errLabel)
 }
 
-func (a *Adapter) reportOnRecords(ctx context.Context, status install.Status, known subscription) error {
+// ReportOnRecords writes an install's InstallPlans and ClusterServiceVersion. A failure
+// also goes into the status, since the request is where people look for what is wrong.
+func (a *Adapter) ReportOnRecords(ctx context.Context, status *install.Status, written *roster.Written) error {
 	if status.Decision.Request.Paused {
 		return nil
 	}
-	if err := a.reportOnInstallPlans(ctx, status, known.completed); err != nil {
-		return err
+	err := a.reportOnInstallPlans(ctx, *status, written)
+	if err == nil {
+		err = a.reportOnCSV(ctx, *status, written)
 	}
-	return a.reportOnCSV(ctx, status, known.csvStatus)
+	if err != nil && status.Reason == install.Installed {
+		status.Reason = install.ApplyFailed
+		status.Message = err.Error()
+	}
+	return err
 }
 
 func (a *Adapter) reportOnSubscription(ctx context.Context, status install.Status, sub *v1alpha1.Subscription) error {
 	updated := sub.DeepCopy()
-	describe(&updated.Status, status)
+	conditions := kube.Conditions{List: &updated.Status.Conditions, Generation: status.Decision.Request.Generation}
+	describeDeprecations(conditions, status.Decision.Choice)
+	Describe(&updated.Status, status)
 	if equality.Semantic.DeepEqual(sub.Status, updated.Status) {
 		return nil
 	}
@@ -65,27 +66,17 @@ func (a *Adapter) reportOnSubscription(ctx context.Context, status install.Statu
 
 	err := kube.PatchStatus(ctx, a.Cluster, sub, updated)
 	if apierrors.IsConflict(err) {
-		return errSubscriptionChanged
+		return ErrRequestChanged
 	}
 	if err != nil {
 		return fmt.Errorf("cannot write the status of Subscription %s: %w", NameOf(sub), err)
 	}
-	a.noteWritten(status.Decision.Request, updated)
+	a.NoteWritten(status.Decision.Request, updated)
 	return nil
 }
 
-// noteWritten keeps what one of the adapter's own writes has made of a request's Subscription.
-func (a *Adapter) noteWritten(request *install.Request, written *v1alpha1.Subscription) {
-	written.ManagedFields = nil
-	a.with(request, func(s *subscription) {
-		if isNewer(written, s.object) {
-			s.object = written
-		}
-	})
-}
-
-// describe brings a Subscription's status up to date with its install's.
-func describe(sub *v1alpha1.SubscriptionStatus, status install.Status) {
+// Describe brings a Subscription's status up to date with its install's, but for what is deprecated.
+func Describe(sub *v1alpha1.SubscriptionStatus, status install.Status) {
 	decision := status.Decision
 	sub.ObservedGeneration = decision.Request.Generation
 	describeProgress(sub, status)
@@ -93,7 +84,6 @@ func describe(sub *v1alpha1.SubscriptionStatus, status install.Status) {
 	sub.Notes = status.Notes
 
 	conditions := kube.Conditions{List: &sub.Conditions, Generation: decision.Request.Generation}
-	describeDeprecations(conditions, decision.Choice)
 	describeHold(conditions, decision)
 	describeNextChange(conditions, status)
 	describeCatalog(conditions, decision)
@@ -244,7 +234,7 @@ func describeCatalog(conditions kube.Conditions, decision *install.Decision) {
 	case health.Error == "":
 		conditions.Set(v1alpha1.CatalogSourcesUnhealthy, false, "AllCatalogSourcesHealthy", "")
 	case health.Stale:
-		message := fmt.Sprintf("using the last good snapshot of %s: %s", decision.Request.Catalog, health.Error)
+		message := fmt.Sprintf("using the last good snapshot of %s: %s", health.Name, health.Error)
 		conditions.Set(v1alpha1.CatalogSourcesUnhealthy, true, "Stale", message)
 	default:
 		conditions.Set(v1alpha1.CatalogSourcesUnhealthy, true, "Unreachable", health.Error)

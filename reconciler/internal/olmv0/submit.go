@@ -214,7 +214,7 @@ func (a *Adapter) createInstallPlan(
 	}
 	for _, request := range proposal.Requests {
 		// An owner cannot be in another namespace.
-		if object := request.Object; object.Namespace == installPlan.Namespace {
+		if object := request.Object; object.Namespace == installPlan.Namespace || request.IsExtension() {
 			installPlan.OwnerReferences = append(installPlan.OwnerReferences, metav1.OwnerReference{
 				APIVersion: object.APIVersion,
 				Kind:       object.Kind,

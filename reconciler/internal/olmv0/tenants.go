@@ -43,7 +43,7 @@ func (a *Adapter) observeTenantRecord(ctx context.Context, before, after *corev1
 // rememberFromRevisions finds the tenants that have no record: it was lost, or an earlier release made their installs.
 func (a *Adapter) rememberFromRevisions(ctx context.Context) error {
 	for owner, r := range a.Store.Installed() {
-		if r.Settings.ServiceAccount == "" || a.tenantAccount(owner.Namespace) != "" {
+		if r.Settings.ServiceAccount == "" || r.Settings.OwnAccount || a.tenantAccount(owner.Namespace) != "" {
 			continue
 		}
 		record, err := readTenantRecord(ctx, a.Cache, owner.Namespace)

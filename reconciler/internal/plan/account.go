@@ -14,3 +14,8 @@ func (p Planner) AccountOf(r *revision.Revision) string {
 	}
 	return cmp.Or(p.Account(r.Owner.Namespace), r.Settings.ServiceAccount)
 }
+
+// HasOwnAccount reports whether who acts for a revision is only its request's choice, and binds no tenant.
+func (p Planner) HasOwnAccount(r *revision.Revision) bool {
+	return r.Settings.OwnAccount && (p.Account == nil || p.Account(r.Owner.Namespace) == "")
+}

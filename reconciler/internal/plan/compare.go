@@ -81,11 +81,18 @@ func (c comparison) compareWithLive(
 		desired = kept
 		plain = c.dryRun(ctx, desired)
 	}
+	var unclassified []string
 	if ref.Kind == kube.CRD && !apierrors.IsForbidden(plain.err) {
+		before, after := kube.As[crd](live), kube.As[crd](desired)
 		var err error
-		v.migration, v.blockers, err = c.checkCRD(ctx, kube.As[crd](live), kube.As[crd](desired))
+		v.migration, v.blockers, err = c.checkCRD(ctx, before, after)
 		if err != nil {
 			return v, err
+		}
+		if c.StrictCRDs {
+			found := preflight(before, after)
+			v.blockers = append(v.blockers, found.blockers(ref.Name)...)
+			unclassified = found.unclassified
 		}
 		if v.blockers != nil {
 			return v, nil
@@ -102,6 +109,7 @@ func (c comparison) compareWithLive(
 	}
 	c.describe(&v.step, live, outcome.result)
 	v.step.Details = append(v.step.Details, leftAlone...)
+	v.step.Cautions = append(v.step.Cautions, firstFew(unclassified)...)
 	return v, nil
 }
 

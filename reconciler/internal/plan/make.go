@@ -29,7 +29,7 @@ type Planner struct {
 	Predecessor Predecessor
 	// Account returns who installs in a namespace now. If it is nil, each revision's own account acts.
 	Account func(namespace string) string
-	// Requests returns them all. Only uninstalls and rollbacks need it, to find the installs whose record is damaged.
+	// Requests returns them all. Only uninstalls and downgrades need it, to find the installs whose record is damaged.
 	Requests func() []*install.Request
 	// Diffs asks for field-level diffs.
 	Diffs bool
@@ -62,6 +62,10 @@ type Input struct {
 	Adopt bool
 	// Reclaim counts objects with the owner's labels as its own, for a revision whose record was lost.
 	Reclaim bool
+	// StrictCRDs is as in [install.Extension].
+	StrictCRDs bool
+	// Release is set for a takeover from an installer that has a record of its objects.
+	Release *install.Release
 }
 
 // A comparison is one plan being made.
@@ -250,10 +254,38 @@ func (c comparison) checkWithdrawn(ctx context.Context, plan *Plan) error {
 	return nil
 }
 
-func (c comparison) isTakeover() bool { return c.Next.Inherited && c.Previous == nil }
+func (c comparison) isTakeover() bool {
+	return c.Release != nil || c.Next.Inherited && c.Previous == nil
+}
+
+// addReleased removes what another installer's release has, and the takeover lacks, such as roles of other names.
+// Pods use those until the revision is healthy, so they are pruned last. CRDs stay.
+func (c comparison) addReleased(ctx context.Context, plan *Plan) error {
+	for _, ref := range slices.Backward(c.Release.Objects) {
+		if ref.Kind == kube.CRD || c.Next.Claims(ref) {
+			continue
+		}
+		live, err := kube.GetMetadata(ctx, c.Cluster, ref)
+		if err != nil {
+			return err
+		}
+		if live == nil || !c.Predecessor.Made(live, c.Next.Owner.Namespace) {
+			continue
+		}
+		if slices.Contains(c.Release.Displaced, ref) {
+			c.Next.Displaced = append(c.Next.Displaced, ref)
+		}
+		c.Next.Prune = append(c.Next.Prune, ref)
+		plan.Steps = append(plan.Steps, Step{Action: Delete, Ref: ref, Details: []string{"made by OLM"}})
+	}
+	return nil
+}
 
 // addPredecessors adds to a takeover what it displaces, and to the first upgrade after one the rest.
 func (c comparison) addPredecessors(ctx context.Context, plan *Plan) error {
+	if c.Release != nil {
+		return c.addReleased(ctx, plan)
+	}
 	inherited := c.Previous
 	if c.isTakeover() {
 		inherited = c.Next

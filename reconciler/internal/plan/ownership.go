@@ -93,7 +93,9 @@ func (c comparison) adoptionObstacle(ref kube.Ref, live *unstructured.Unstructur
 	if !slices.Contains(namespaces, ref.Namespace) && !wasOwn && !isOfImportedRelease(c.Next, live) {
 		return fmt.Sprintf("%s exists outside the install's namespaces, and cannot be adopted; delete it", ref)
 	}
-	if controller := metav1.GetControllerOf(live); controller != nil && controller.Kind != kube.CSV {
+	// OLM's own kinds control nothing once it has been stopped.
+	ofOLM := []string{kube.CSV, "ClusterExtension", "ClusterObjectSet"}
+	if controller := metav1.GetControllerOf(live); controller != nil && !slices.Contains(ofOLM, controller.Kind) {
 		return fmt.Sprintf("%s is controlled by %s %s, and cannot be adopted; remove that first",
 			ref, controller.Kind, controller.Name)
 	}

@@ -131,6 +131,8 @@ type Settings struct {
 	install.Settings
 	// ServiceAccount, in the owner's namespace, is who applies and removes its objects.
 	ServiceAccount string `json:"serviceAccount,omitempty"`
+	// OwnAccount is as in [install.Scope].
+	OwnAccount bool `json:"ownAccount,omitempty"`
 	// DeletionPolicy is recorded so that it outlasts the request, which then needs no finalizer.
 	DeletionPolicy DeletionPolicy `json:"deletionPolicy,omitempty"`
 }
@@ -138,8 +140,14 @@ type Settings struct {
 // A DeletionPolicy says what follows the deletion of a request. By default the install stays.
 type DeletionPolicy string
 
-// Uninstall is the policy that removes the install.
-const Uninstall DeletionPolicy = "Delete"
+// The policies that remove the install. Cascade does so unless the request was deleted with --cascade=orphan.
+const (
+	Uninstall DeletionPolicy = "Delete"
+	Cascade   DeletionPolicy = "Cascade"
+)
+
+// Uninstalls reports whether a policy is one of those.
+func (p DeletionPolicy) Uninstalls() bool { return p == Uninstall || p == Cascade }
 
 // Bundle is what resolving needs to know of the installed bundle.
 type Bundle struct {
@@ -147,6 +155,8 @@ type Bundle struct {
 	Version    string     `json:"version"`
 	Image      string     `json:"image,omitempty"`
 	Properties []Property `json:"properties"`
+	// Narrowed is set if it could watch all namespaces, and is told to watch fewer.
+	Narrowed bool `json:"narrowed,omitempty"`
 
 	// light is the same as the catalog's model has it. It is made once, since every resolution reads it.
 	light *catalog.Bundle
@@ -267,6 +277,12 @@ func (r *Revision) Holds(request *install.Request) bool {
 
 // WatchesAllNamespaces reports whether the install serves the whole cluster.
 func (r *Revision) WatchesAllNamespaces() bool { return len(r.Settings.Targets) == 0 }
+
+// WouldWatchAll reports whether the install serves the whole cluster for a request, if nothing sets its targets.
+// Only an extension widens when that ceases. For any other, the loss of a group may be an accident.
+func (r *Revision) WouldWatchAll(request *install.Request) bool {
+	return r.WatchesAllNamespaces() || request.IsExtension() && r.Bundle.Narrowed
+}
 
 // Requirements returns what the revision's bundle and configuration need.
 func (r *Revision) Requirements() []catalog.Requirement {

@@ -1,0 +1,72 @@
+package olmv1
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/roster"
+)
+
+// If an extension owned its objects, the garbage collector would take an operator from those that depend on it, and
+// run no hook. So it owns only a marker, and the controller uninstalls. Deleting the extension with --cascade=orphan
+// leaves the marker with no owner, which tells the controller so even if it was not running then.
+
+// markedAnnotation holds the UID of the extension that a marker is for.
+const markedAnnotation = kube.Prefix + "extension"
+
+func markerOf(owner install.Owner) kube.Ref {
+	name := kube.Name("extension-"+owner.Package, owner.Namespace, owner.Package)
+	return kube.NewRef(corev1.SchemeGroupVersion.WithKind("ConfigMap"), kube.Namespace, name)
+}
+
+// Prepare gives a request its marker. It asks the API server once for each spec.
+func (a *Adapter) Prepare(ctx context.Context, request *install.Request) error {
+	if known, _ := a.Get(request); known.Written.Prepared {
+		return nil
+	}
+	if err := a.mark(ctx, request); err != nil {
+		return fmt.Errorf("cannot write %s: %w", markerOf(request.Owner), err)
+	}
+	a.Update(request, func(e *roster.Entry[*apiv1.ClusterExtension]) { e.Written.Prepared = true })
+	return nil
+}
+
+func (a *Adapter) mark(ctx context.Context, request *install.Request) error {
+	extension := request.Object
+	live, err := kube.GetMetadata(ctx, a.cluster, markerOf(request.Owner))
+	if err != nil {
+		return err
+	}
+	// If it has no owner, the extension is being deleted just now.
+	if live != nil && live.Annotations[markedAnnotation] == string(extension.UID) {
+		return nil
+	}
+
+	marker := markerOf(request.Owner).Object()
+	marker.SetAnnotations(map[string]string{markedAnnotation: string(extension.UID)})
+	marker.SetOwnerReferences([]metav1.OwnerReference{
+		{APIVersion: extension.APIVersion, Kind: extension.Kind, Name: extension.Name, UID: extension.UID},
+	})
+	_, err = kube.Apply(ctx, a.cluster, marker, "chandler")
+	return err
+}
+
+// IsOrphaned reports whether an install's extension was deleted with --cascade=orphan, or went with its CRD.
+// lastKnown is a time at which it had one.
+func (a *Adapter) IsOrphaned(ctx context.Context, owner install.Owner, lastKnown time.Time) (bool, error) {
+	marker, err := kube.GetMetadata(ctx, a.cluster, markerOf(owner))
+	if err != nil {
+		return false, err
+	}
+	if marker != nil && len(marker.OwnerReferences) == 0 {
+		return true, nil
+	}
+	return kube.WasRemovedSince(ctx, a.cluster, extensionCRD, lastKnown)
+}
