@@ -40,6 +40,5 @@ func TestPreviewOfCatalogsWrittenForOLM(t *testing.T) {
 	expect(t, strings.Join(preview.Plans[0].Notes, "\n"), "^"+
 		"CatalogSource default/amazon .*cloud identity.*\n"+
 		"CatalogSource default/azure .*cloud identity.*\n"+
-		"CatalogSource default/google .*cloud identity.*\n"+
-		"CatalogSource default/own: .*extractContent.*$")
+		"CatalogSource default/google .*cloud identity.*$")
 }

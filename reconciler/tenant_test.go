@@ -2,6 +2,7 @@ package reconciler_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -159,6 +160,9 @@ func (t *tenant) commands() *reconciler.Cluster {
 	commands, err := reconciler.Connect(t.Context(), t.Config, reconciler.ClusterOptions{
 		Diffs: true,
 		Open: func(_ context.Context, spec v1alpha1.CatalogSourceSpec) (*client.Client, error) {
+			if spec.Address == "" {
+				return nil, errors.New("only the controller reads an image")
+			}
 			c, err := client.Dial(spec.Address)
 			if err != nil {
 				return nil, err

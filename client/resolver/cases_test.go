@@ -78,6 +78,11 @@ func parse(text string) resolver.Request {
 			entries = append(entries, "")
 		case "subscribe":
 			request.Subscriptions = append(request.Subscriptions, parseSubscription(name(words[1], "shop"), settings))
+		case "clustercatalog":
+			request.Catalogs = append(request.Catalogs, parseCatalog(resolver.Name{Name: words[1]}, settings))
+			entries = append(entries, "")
+		case "extension":
+			request.Subscriptions = append(request.Subscriptions, parseExtension(name(words[1], "shop"), settings))
 		case "installed", "installed-everywhere":
 			at := name(words[1], "shop")
 			isTargets := func(word string) bool { return strings.HasPrefix(word, "targets=") }
@@ -111,7 +116,41 @@ func parse(text string) resolver.Request {
 			request.Catalogs[i].Index = resolver.NewIndex(catalogtest.Parse(entries[i]))
 		}
 	}
+	return separateClusterCatalogs(request)
+}
+
+// separateClusterCatalogs also has each extension that names none of them select all.
+func separateClusterCatalogs(request resolver.Request) resolver.Request {
+	all := request.Catalogs
+	request.Catalogs = nil
+	var names []string
+	for _, c := range all {
+		if c.Name.Namespace != "" {
+			request.Catalogs = append(request.Catalogs, c)
+			continue
+		}
+		request.ClusterCatalogs = append(request.ClusterCatalogs, c)
+		names = append(names, c.Name.Name)
+	}
+	for _, sub := range request.Subscriptions {
+		if sub.Extension != nil && len(sub.Extension.Catalogs) == 0 {
+			sub.Extension.Catalogs = names
+		}
+	}
 	return request
+}
+
+func parseExtension(at resolver.Name, settings map[string]string) resolver.Subscription {
+	sub := parseSubscription(at, settings)
+	sub.Name.Namespace = ""
+	sub.Extension = &resolver.Extension{
+		Namespace:      at.Namespace,
+		Catalogs:       strings.Fields(settings["select"]),
+		Channels:       strings.Fields(settings["channels"]),
+		SelfCertified:  settings["policy"] == "SelfCertified",
+		WatchNamespace: settings["watch"],
+	}
+	return sub
 }
 
 func parseCatalog(at resolver.Name, settings map[string]string) resolver.Catalog {

@@ -2,6 +2,7 @@
 package registrytest
 
 import (
+	"bytes"
 	"crypto/tls"
 	"io"
 	"log"
@@ -20,6 +21,9 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/empty"
 	"github.com/google/go-containerregistry/pkg/v1/mutate"
 
+	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/catalog/fbc"
+	"github.com/chandler-dev/chandler/internal/oci/catalogimage"
 	"github.com/chandler-dev/chandler/internal/testing/servertest"
 )
 
@@ -167,4 +171,15 @@ func Image(tb testing.TB, files map[string][]byte, labels map[string]string) v1.
 		tb.Fatal(err)
 	}
 	return image
+}
+
+// ContentImage returns an image that holds a file-based catalog in /configs, with the label that says so.
+func ContentImage(tb testing.TB, c *catalog.Catalog) v1.Image {
+	tb.Helper()
+	var content bytes.Buffer
+	if err := fbc.Write(&content, c, fbc.JSON); err != nil {
+		tb.Fatal(err)
+	}
+	files := map[string][]byte{"configs/catalog.json": content.Bytes()}
+	return Image(tb, files, map[string]string{catalogimage.ConfigsLabel: "/configs"})
 }

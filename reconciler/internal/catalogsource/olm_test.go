@@ -85,20 +85,6 @@ func TestTheSecurityContextFollowsTheNamespace(t *testing.T) {
 	awaitRestricted(false)
 }
 
-func TestExtractContentIsUnsupported(t *testing.T) {
-	f := newFixture(t)
-	f.standInForPods()
-	registry := registrytest.Start(t, registrytest.Options{})
-	image := f.push(registry, "first")
-	f.add("main", "image: %s/catalog, grpcPodConfig: {extractContent: {catalogDir: /configs}}", registry.Host)
-	f.run()
-	f.awaitReady("main", "^False Unsupported .*extractContent.*chandler build.*not yet available")
-
-	// An image that can serve itself works all the same.
-	f.reportRollout(f.awaitDeployment(image))
-	f.awaitReady("main", "^True")
-}
-
 func TestImageTemplate(t *testing.T) {
 	f := newFixture(t)
 	f.standInForPods()

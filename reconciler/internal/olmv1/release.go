@@ -108,7 +108,8 @@ func decodeRelease(ctx context.Context, c client.Reader, index *corev1.Secret) (
 	}
 
 	found := &release{facts: stored.Labels, stored: index.CreationTimestamp.Time}
-	documents := yaml.NewYAMLToJSONDecoder(strings.NewReader(stored.Manifest))
+	// OLM v1 writes one JSON object to a line, where Helm itself would write YAML documents.
+	documents := yaml.NewYAMLOrJSONDecoder(strings.NewReader(stored.Manifest), bytes.MinRead)
 	for {
 		o := &unstructured.Unstructured{}
 		err := documents.Decode(&o.Object)
