@@ -23,6 +23,9 @@ export CHANDLER_FULL := $(FULL)
 RELEASE := a64c163c2e8958609d25303a00b912303be9d312
 export CHANDLER_RELEASE := $(CACHE)/releases/$(RELEASE)
 
+# make compat reads the CRDs in OLM v1's module, and compiles none of it.
+OLMV1 := github.com/operator-framework/operator-controller@v1.11.0
+
 # golangci-lint keeps findings by content but with absolute paths, so a cache
 # that two checkouts share gives one the other's files, which may be gone.
 export GOLANGCI_LINT_CACHE := $(CURDIR)/bin/lint-cache
@@ -72,6 +75,7 @@ $(CHANDLER_RELEASE)/bin/chandler:
 bin/apidiff: tools/go.mod
 	go build -modfile=tools/go.mod -ldflags '-s -w' -o $@ golang.org/x/exp/cmd/apidiff
 
+compat: export CHANDLER_OLMV1 = $(shell go mod download $(OLMV1) && go list -m -f '{{.Dir}}' $(OLMV1))
 compat: build bin/apidiff $(CHANDLER_RELEASE)/bin/chandler ## Check that what worked with the release still works
 	go test -tags=$(TAGS),compat -vet=off -count=1 ./test/compat $(TESTFLAGS)
 

@@ -35,6 +35,7 @@ func TestInstalling(t *testing.T) {
 	c.subtest(t, "previews", plansAreWhatHappens)
 	c.subtest(t, "heads", installsEveryHead)
 	c.subtest(t, "pages", installsWhatThePagesOffer)
+	c.subtest(t, "extensions", installsEveryHeadAsAnExtension)
 }
 
 // A cluster is a control plane whose controller, the real program, has the whole corpus.
@@ -48,7 +49,7 @@ func startCluster(t *testing.T) cluster {
 	c.ReportRollouts()
 	c.AnswerWebhooks()
 	_, address := fixture.Serve(t, fixture.InlineDB(t))
-	fixture.Start(t, exec.Command(fixture.Chandler(t), "controller", "--kubeconfig", plane.Kubeconfig))
+	fixture.Start(t, exec.Command(fixture.Chandler(t), "controller", "--use-http", "--kubeconfig", plane.Kubeconfig))
 
 	// A control plane cannot run the catalog's image.
 	catalogSource, _ := operatorInput(t)
@@ -235,14 +236,16 @@ func headSubscription(p *catalog.Package) string {
 
 // subscribeToHead installs a package's head. If that is not applied fully, it returns the start of the Ready condition.
 func (c cluster) subscribeToHead(p *catalog.Package) string {
-	const (
-		template = "{.status.installedCSV} " + clustertest.Ready
-		// An APIService never becomes available where no pod runs.
-		settled = `^\S* (True|False (Blocked|ResolutionFailed|ApplyFailed|BundleUnpackFailed|Progressing APIService))`
-	)
 	c.Apply(headSubscription(p))
-	c.Await("subscription/"+p.Name, template, settled)
-	status := c.Get("subscription/"+p.Name, template)
+	return c.awaitHead(p, "subscription/"+p.Name, "{.status.installedCSV} ")
+}
+
+// awaitHead takes the template of the bundle that an object has installed.
+func (c cluster) awaitHead(p *catalog.Package, name, installed string) string {
+	// An APIService never becomes available where no pod runs.
+	const settled = `^\S* (True|False (Blocked|ResolutionFailed|ApplyFailed|BundleUnpackFailed|Progressing APIService))`
+	c.Await(name, installed+clustertest.Ready, settled)
+	status := c.Get(name, installed+clustertest.Ready)
 
 	if strings.HasPrefix(status, p.Head().Name+" ") {
 		return ""

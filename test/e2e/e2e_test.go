@@ -33,6 +33,8 @@ func TestOnRealPods(t *testing.T) {
 	t.Run("hooks", func(t *testing.T) { c.forTest(t, "hooks").run(runsEachHookOnce) })
 	// No other pod could start while containerd does.
 	t.Run("gvisor", func(t *testing.T) { c.forTest(t, "gvisor").run(installsGVisorAndUndoesIt) })
+	// It installs the same packages as others do.
+	t.Run("extension", func(t *testing.T) { c.forTest(t, "ledger-system").run(runsAsAClusterExtension) })
 	// Nothing else could run while Chandler is removed.
 	t.Run("leaving", func(t *testing.T) { c.forTest(t, "operators").run(leavesAndComesBack) })
 
