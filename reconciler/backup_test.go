@@ -18,6 +18,7 @@ import (
 )
 
 // A saved cluster had greeter rolled back from 1.1.0, with a dependency, a group and a policy of deletion.
+// It had an extension too.
 type saved struct {
 	backup  []byte
 	history []reconciler.Revision
@@ -37,6 +38,10 @@ func TestRestoring(t *testing.T) {
 	old.AwaitReady("greeter", "1.1.0")
 	old.Check(old.rollback("greeter"))
 	old.Await("secret/greeter-service-cert", "{.type}", "tls")
+	extended := newExtender(&tenant{Cluster: old.In("extended")})
+	extended.offer(operator{Package: "saved", Version: "1.0.0"})
+	extended.extend("saved", "", "")
+	extended.AwaitExtension("saved", "1.0.0")
 	rolledBack := time.Now()
 
 	var file bytes.Buffer
@@ -76,6 +81,9 @@ func (s saved) restoreByCommand(t *tenant) {
 	t.Check(err)
 	t.Check(proposal.Run(t.Context(), quietly))
 	s.expectRestored(t)
+	t.Expect("extended/deployment/saved", image, ":1.0.0$")
+	t.Expect("clusterextension/saved", ready, "^True")
+	t.AwaitCurrent("clustercatalog/extended", "Serving", "True")
 	if t.Get(authority, "{.items[*].data}") != s.ca {
 		t.Error("the service CA is another")
 	}

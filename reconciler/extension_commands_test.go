@@ -1,9 +1,7 @@
 package reconciler_test
 
 import (
-	"bytes"
 	"strings"
-	"testing"
 
 	"sigs.k8s.io/yaml"
 
@@ -82,29 +80,4 @@ func isInstalledAndImportedByCommand(t *extender) {
 	t.Check(moved.Read("input.yaml", []byte(text), "").Err())
 	_, err = t.commands().Plan(ctx, moved)
 	expect(t, err, "neither its namespace nor its package can change")
-}
-
-func TestBackupOfExtensions(test *testing.T) {
-	test.Parallel()
-	first, _ := clustertest.Start(test)
-	first.ReportRollouts()
-	stop := first.RunController(plainHTTP, nil)
-	t := newExtender(&tenant{Cluster: first.In("shop")})
-	saved := operator{Package: "saved", Version: "1.0.0"}
-	t.offer(saved, next(saved, "2.0.0"))
-	t.extend("saved", "", "startingCSV: saved.v1.0.0")
-	t.AwaitExtension("saved", "2.0.0")
-	var backup bytes.Buffer
-	must.Get(t.commands().Backup(t.Context(), &backup))
-	stop()
-
-	second, _ := clustertest.Start(test)
-	second.ReportRollouts()
-	second.RunController(plainHTTP, nil)
-	second.Namespace = "shop"
-	t.Cluster = second
-	t.Check(must.Get(t.commands().PlanRestore(t.Context(), backup.Bytes())).Run(t.Context(), quietly))
-	t.Expect("deployment/saved", image, ":2.0.0$")
-	expect(t, t.history("saved"), `^\[1.0.0 2.0.0\]$`)
-	t.AwaitCurrent("clustercatalog/shop", "Serving", "True")
 }

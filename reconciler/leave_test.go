@@ -29,12 +29,12 @@ func ownController(t *testing.T, namespace string) *tenant {
 	cluster, _ := clustertest.Start(t)
 	cluster.ReportRollouts()
 	cluster.AnswerWebhooks()
-	return &tenant{Cluster: cluster.In(namespace), stopController: cluster.RunController(reconciler.Options{}, nil)}
+	return &tenant{Cluster: cluster.In(namespace), stopController: cluster.RunController(plainHTTP, nil)}
 }
 
 func (t *tenant) restartController() {
 	t.stopController()
-	t.stopController = t.RunController(reconciler.Options{}, nil)
+	t.stopController = t.RunController(plainHTTP, nil)
 }
 
 // awaitGuarded waits until the API server refuses to delete just these of Chandler's own objects.

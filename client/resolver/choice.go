@@ -146,7 +146,7 @@ func (s *slot) reasonFor(choice *Choice, ch channel) string {
 		return fmt.Sprintf("it is the next step to %s in %s", choice.Path[len(choice.Path)-1].Version, where)
 	case choice.HeldBack != nil:
 		return "it is the best version in " + where + " whose requirements can be met"
-	case len(choice.PassedOver) > 0:
+	case len(choice.PassedOver) > 0 && (s.subscription.Extension == nil || s.pin == nil):
 		return "it is the best version in " + where + " that can run here"
 	case s.pinText() != "":
 		return "it is the best match for " + s.pinText() + " in " + where
