@@ -52,7 +52,8 @@ func (c *Cluster) write(ctx context.Context, declared *Declared) error {
 	if err != nil {
 		return err
 	}
-	for _, kind := range []string{"Namespace", olmv1.OperatorGroupKind, olm.CatalogSourceKind, apiv1.ClusterCatalogKind} {
+	kinds := []string{"Namespace", olmv1.OperatorGroupKind, olm.CatalogSourceKind, apiv1.ClusterCatalogKind}
+	for _, kind := range kinds {
 		if err := c.writeKind(ctx, declared, kind); err != nil {
 			return err
 		}

@@ -191,8 +191,8 @@ func checkExtension(document *yamldoc.Document) catalog.Findings {
 	}
 	findings := unknownKeys[apiv1.ClusterExtensionSpec](document.At("spec"))
 	if fault, fix, found := strings.Cut(request.Fault, "; "); found {
-		position := document.Position("spec")
-		findings = append(findings, catalog.Finding{Severity: catalog.Error, Position: position, Fault: fault, Fix: fix})
+		at := document.Position("spec")
+		findings = append(findings, catalog.Finding{Severity: catalog.Error, Position: at, Fault: fault, Fix: fix})
 	}
 	return findings
 }

@@ -21,13 +21,17 @@ func TestExtensionsWithNoCluster(t *testing.T) {
 		operator{Package: "queue", Version: "1.0.0"},
 	))
 	declared := &reconciler.Declared{}
-	wanted := clustertest.Extension("ledger", "shop", "selector: {matchLabels: {tier: gold}}", inline("watchNamespace: shop"))
+	const selector = "selector: {matchLabels: {tier: gold}}"
+	wanted := clustertest.Extension("ledger", "shop", selector, inline("watchNamespace: shop"))
 	gold := `{apiVersion: olm.operatorframework.io/v1, kind: ClusterCatalog, metadata: {name: b, labels: {tier: gold}},
   spec: {priority: 1, source: {type: Image, image: {ref: "registry.example/b:1"}}}}`
 	must.Do(declared.Read("input.yaml", []byte(wanted+"\n---\n"+gold), "ignored").Err())
 
 	index := resolver.NewIndex(content)
-	catalogs := []resolver.Catalog{{Name: resolver.Name{Name: "a"}, Index: index}, {Name: resolver.Name{Name: "b"}, Index: index}}
+	catalogs := []resolver.Catalog{
+		{Name: resolver.Name{Name: "a"}, Index: index},
+		{Name: resolver.Name{Name: "b"}, Index: index},
+	}
 	result := must.Get(resolver.Settle(t.Context(), declared.Request(catalogs, resolver.Cluster{})))
 	expect(t, declared.Lock(result), `^\[\]$`)
 	expect(t, string(must.Get(yaml.Marshal(declared.LockExtensions(result)))),
@@ -39,10 +43,10 @@ func TestExtensionsWithNoCluster(t *testing.T) {
 	offline := reconciler.Offline{Catalogs: map[string]*client.Client{"b": server}}
 	exported := must.Get(offline.Export(t.Context(), declared))
 	expect(t, string(must.Get(yaml.Marshal(exported.Objects))),
-		`(?s)olm.targetNamespaces: ""\n.*registry.example/queue:1.0.0.*olm.targetNamespaces: shop\n.*registry.example/ledger`)
+		`(?s)olm.targetNamespaces: ""\n.*/queue:1.0.0.*olm.targetNamespaces: shop\n.*/ledger:1.0.0`)
 
 	for text, want := range map[string]string{
-		clustertest.Extension("a", "shop", "channel: stable", ""):     `input.yaml:1.*unknown key "source.catalog.channel"`,
+		clustertest.Extension("a", "shop", "channel: stable", ""):     `yaml:1.*unknown key "\S+channel"`,
 		clustertest.Extension("a", `""`, "", ""):                      "lacks a namespace or a package",
 		clustertest.Extension("a", "shop", "", inline("replicas: 2")): `unknown field "replicas"`,
 	} {

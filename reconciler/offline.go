@@ -59,10 +59,12 @@ func (d *Declared) kindsOf(name resolver.Name) (isSource bool, clusterCatalog *v
 	if name.Namespace != "" {
 		return true, nil
 	}
-	isNamed := slices.ContainsFunc(d.CatalogSources, func(cs v1alpha1.CatalogSource) bool { return cs.Name == name.Name })
-	if i := slices.IndexFunc(d.ClusterCatalogs, func(c apiv1.ClusterCatalog) bool { return c.Name == name.Name }); i >= 0 {
+	hasName := func(source v1alpha1.CatalogSource) bool { return source.Name == name.Name }
+	isNamed := slices.ContainsFunc(d.CatalogSources, hasName)
+	declared := asSources(d.ClusterCatalogs)
+	if i := slices.IndexFunc(declared, hasName); i >= 0 {
 		namesIt := func(sub v1alpha1.Subscription) bool { return sub.Spec.Source == name.Name }
-		return isNamed || slices.ContainsFunc(d.Subscriptions, namesIt), catalogsource.AsSource(&d.ClusterCatalogs[i])
+		return isNamed || slices.ContainsFunc(d.Subscriptions, namesIt), &declared[i]
 	}
 	if isNamed || len(d.ClusterExtensions) == 0 {
 		return true, nil

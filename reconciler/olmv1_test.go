@@ -38,7 +38,8 @@ const v1Objects = `
 {apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s, namespace: %[2]s}, spec: {
   revisionHistoryLimit: 1, selector: {matchLabels: {app: %[1]s}}, template: {
     metadata: {labels: {app: %[1]s}, annotations: {
-      description: An operator for tests., olm.operatorNamespace: %[2]s, olm.targetNamespaces: "", olm.properties: "[]"}},
+      description: An operator for tests.,
+      olm.operatorNamespace: %[2]s, olm.targetNamespaces: "", olm.properties: "[]"}},
     spec: {serviceAccountName: %[1]s, containers: [{name: manager, image: "registry.example/%[1]s:1.0.0"}]}}}}
 ---
 {apiVersion: cert-manager.io/v1, kind: Certificate, metadata: {name: %[1]s-service-cert, namespace: %[2]s},
@@ -48,7 +49,8 @@ const v1Objects = `
 
 // looseCRD takes a plural, a group, a kind and a scope.
 const looseCRD = `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: %[1]s.%[2]s},
-  spec: {group: %[2]s, names: {plural: %[1]s, kind: %[3]s}, scope: %[4]s, versions: [{name: v1, served: true, storage: true,
+  spec: {group: %[2]s, names: {plural: %[1]s, kind: %[3]s}, scope: %[4]s,
+    versions: [{name: v1, served: true, storage: true,
     schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]}}`
 
 // installAsV1 returns the objects as a release has them, and the facts of their bundle.
@@ -71,7 +73,10 @@ func (t *extender) installAsV1(name string) (objects []*unstructured.Unstructure
 
 		labels["app.kubernetes.io/managed-by"] = "Helm"
 		o.SetLabels(labels)
-		o.SetAnnotations(map[string]string{"meta.helm.sh/release-name": name, "meta.helm.sh/release-namespace": t.Namespace})
+		o.SetAnnotations(map[string]string{
+			"meta.helm.sh/release-name":      name,
+			"meta.helm.sh/release-namespace": t.Namespace,
+		})
 		o.SetOwnerReferences([]metav1.OwnerReference{owner})
 		t.Eventually(func() error { return t.Client.Create(t.Context(), o, client.FieldOwner("operator-controller")) })
 	}
@@ -89,7 +94,9 @@ func (t *extender) installAsV1(name string) (objects []*unstructured.Unstructure
 }
 
 // storeRelease stores one in two chunks.
-func (t *extender) storeRelease(version int, status string, objects []*unstructured.Unstructured, facts map[string]string) {
+func (t *extender) storeRelease(
+	version int, status string, objects []*unstructured.Unstructured, facts map[string]string,
+) {
 	var manifest, data bytes.Buffer
 	for _, o := range objects {
 		t.Check(json.NewEncoder(&manifest).Encode(o.Object))
@@ -192,9 +199,11 @@ func (t *extender) previewsTakeoverWhileV1Runs() {
 ---
 {apiVersion: apps/v1, kind: Deployment,
   metadata: {name: v1, namespace: olmv1-system, labels: {app.kubernetes.io/name: operator-controller}},
-  spec: {selector: {matchLabels: {a: b}}, template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}`)
+  spec: {selector: {matchLabels: {a: b}},
+    template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}}}`)
 
-	commands := must.Get(reconciler.Connect(t.Context(), t.Config, reconciler.ClusterOptions{Registry: plainHTTP.Registry}))
+	options := reconciler.ClusterOptions{Registry: plainHTTP.Registry}
+	commands := must.Get(reconciler.Connect(t.Context(), t.Config, options))
 	preview := must.Get(commands.Plan(t.Context(), &reconciler.Declared{}))
 	expect(t, preview.Plans[0].Steps[0], "CustomResourceDefinition")
 	expect(t, clustertest.Planned(preview),
@@ -219,7 +228,7 @@ func (t *extender) takeOverInSteps() {
 
 	for !isDone() {
 		ended := false
-		controller := t.StartController(plainHTTP, func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
+		endInTime := func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
 			if !clustertest.IsWrite(r) {
 				return server.RoundTrip(r)
 			}
@@ -232,7 +241,8 @@ func (t *extender) takeOverInSteps() {
 			ended = !written[step] && len(written)%stride == 0
 			written[step] = true
 			return server.RoundTrip(r)
-		})
+		}
+		controller := t.StartController(plainHTTP, endInTime)
 		t.Eventually(func() error {
 			mutex.Lock()
 			defer mutex.Unlock()

@@ -137,7 +137,9 @@ func (r *renderer) roles(ctx context.Context, account string) (Manifests, error)
 	}
 	m := Manifests{Notes: notes}
 	for _, namespace := range slices.Sorted(maps.Keys(needs)) {
-		namesIt := func(sub requester) bool { return sub.Namespace == namespace && sub.request().ServiceAccount == account }
+		namesIt := func(sub requester) bool {
+			return sub.Namespace == namespace && sub.request().ServiceAccount == account
+		}
 		if r.scopes[namespace].ServiceAccount != account && !slices.ContainsFunc(r.declared.requesters(), namesIt) {
 			const format = "%s has no OperatorGroup with serviceAccountName: %s; its targets would change these roles"
 			m.Notes = append(m.Notes, fmt.Sprintf(format, namespace, account))

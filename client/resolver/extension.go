@@ -122,7 +122,8 @@ func (s *slot) passedOverPrereleases() []rejection {
 	var passed []rejection
 	for _, b := range s.newestListed() {
 		if len(b.Version.Pre) > 0 && !s.withinPin(b) && lenient.Check(convertVersion(b.Version)) {
-			passed = append(passed, rejection{b, "is a prerelease, which needs a range that names one, as >=1.0.0-0 does"})
+			const reason = "is a prerelease, which needs a range that names one, as >=1.0.0-0 does"
+			passed = append(passed, rejection{b, reason})
 		}
 	}
 	return passed
@@ -214,7 +215,7 @@ func (s *slot) noBundlesFound(rankings []*ranking) *Explanation {
 		failure.add(Offers, "its channels have only %s", listed...)
 		s.source, s.channels = rankings[0].source, rankings[0].channels
 		if passed := s.passedOverPrereleases(); len(passed) > 0 {
-			failure.Remedies = []string{fmt.Sprintf("name a prerelease in the range, such as %s", passed[0].bundle.Version)}
+			failure.Remedies = []string{"name a prerelease in the range, such as " + passed[0].bundle.Version.String()}
 		}
 		return failure
 	}

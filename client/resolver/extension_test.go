@@ -67,7 +67,8 @@ func (c plainCatalog) String() string {
 	fmt.Fprintf(&text, "clustercatalog %s priority=%d\n", c.name, c.priority)
 	for _, e := range c.entries {
 		fmt.Fprintf(&text, "w/%s %s", e.channel, plainVersions[e.version])
-		for word, version := range map[string]int{"replaces=": e.replaces, "skips=": e.skips, "skipRange=<": e.skipsBelow} {
+		edges := map[string]int{"replaces=": e.replaces, "skips=": e.skips, "skipRange=<": e.skipsBelow}
+		for word, version := range edges {
 			if version >= 0 {
 				text.WriteString(" " + word + plainVersions[version])
 			}
@@ -155,7 +156,8 @@ func (x plainExtension) outcome(result resolver.Result) string {
 		if len(choice.Path) > 0 {
 			end = choice.Path[len(choice.Path)-1]
 		}
-		if !x.inRange(semver.MustParse(choice.Bundle.Version.String())) && x.inRange(semver.MustParse(end.Version.String())) {
+		isInside := x.inRange(semver.MustParse(choice.Bundle.Version.String()))
+		if !isInside && x.inRange(semver.MustParse(end.Version.String())) {
 			return "walk"
 		}
 		return choice.Catalog.Name + " " + choice.Bundle.Version.String()
@@ -167,13 +169,14 @@ func (x plainExtension) outcome(result resolver.Result) string {
 }
 
 func TestExtensionsChooseAsOLMv1Does(t *testing.T) {
+	ranges := []string{"", "1.0", "^1", ">=1.4.0-0", "2.0.0", "<1 || >=1.4"}
 	outcomes := map[string]int{}
 	rapid.Check(t, func(t *rapid.T) {
 		catalogs := []plainCatalog{drawPlainCatalog(t, "a"), drawPlainCatalog(t, "b")}
 		for range 10 {
 			x := plainExtension{
 				channels:      rapid.SampledFrom([][]string{nil, {"stable"}, {"fast", "stable"}}).Draw(t, "channels"),
-				versions:      rapid.SampledFrom([]string{"", "1.0", "^1", ">=1.4.0-0", "2.0.0", "<1 || >=1.4"}).Draw(t, "range"),
+				versions:      rapid.SampledFrom(ranges).Draw(t, "range"),
 				selfCertified: rapid.Bool().Draw(t, "selfCertified"),
 				installed:     rapid.IntRange(-1, len(plainVersions)-1).Draw(t, "installed"),
 			}

@@ -41,7 +41,9 @@ func TestCRDsJudgeAsOLMv1sDo(t *testing.T) {
 	const group, otherGroup = "olm.operatorframework.io", "upstream.example.com"
 	c, _ := clustertest.Start(t)
 	c.Apply(strings.ReplaceAll(olmv1CRDs(t), group, otherGroup))
-	c.Await("customresourcedefinitions/", `{.items[*].status.conditions[?(@.type=="Established")].status}`, "^(True ?){12}$")
+	for _, plural := range []string{"clustercatalogs", "clusterextensions"} {
+		c.Await("customresourcedefinition/"+plural+"."+otherGroup, clustertest.Condition("Established"), "^True")
+	}
 
 	catalog := func(image string) string { return clustertest.ClusterCatalog("a", image, "") }
 	polled := func(image, minutes string) string {

@@ -135,7 +135,8 @@ func setClusterStatus(c *apiv1.ClusterCatalog, seen observed, base string, errEn
 	if !errors.Is(seen.readErr, install.ErrNotRead) {
 		fault = cmp.Or(fault, seen.readErr)
 	}
-	isCurrent := seen.content != nil && seen.poll.image == seen.object.Spec.Image && seen.poll.digest == seen.content.Image
+	isPolled := seen.poll.image == seen.object.Spec.Image
+	isCurrent := isPolled && seen.content != nil && seen.content.Image == seen.poll.digest
 	switch {
 	case fault != nil:
 		conditions.Set(apiv1.Progressing, true, apiv1.Retrying, fault.Error())

@@ -99,7 +99,7 @@ func TestNetworkPoliciesAllowWhatChandlerNeeds(t *testing.T) {
 	}
 
 	got := allowedBy(policies, controller) + allowedBy(policies, f.awaitDeployment(image))
-	if want := "[egress metrics health][grpc]"; got != want {
+	if want := "[egress metrics health catalogs][grpc]"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

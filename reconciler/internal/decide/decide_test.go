@@ -218,7 +218,7 @@ func TestACatalogThatIsAway(t *testing.T) {
 	f.Catalogs[0].Err = errors.New("refused")
 	stale := f.decide()["gadget"]
 	f.expectChanges(stale, "gadget.v2.0.0")
-	if stale.Catalog != (install.CatalogHealth{Error: "refused", Stale: true}) {
+	if stale.Catalog != (install.CatalogHealth{Name: f.Catalogs[0].Name, Error: "refused", Stale: true}) {
 		t.Errorf("with an earlier snapshot, the catalog is %+v", stale.Catalog)
 	}
 

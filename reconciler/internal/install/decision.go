@@ -55,7 +55,7 @@ type Decision struct {
 
 	// Source is the request's catalog. For an extension it is the likeliest of those selected, or zero.
 	Source resolver.Name
-	// Deprecations are what that says of an extension's package, channels and installed bundle. They are nil if unknown.
+	// Deprecations are what that says of an extension's package, channels and installed bundle, or nil if unknown.
 	Deprecations *resolver.Deprecations
 
 	Catalog CatalogHealth

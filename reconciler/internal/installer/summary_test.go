@@ -30,7 +30,7 @@ func TestSummarize(t *testing.T) {
 	unsatisfiable := install.Decision{Failure: &resolver.Explanation{Cause: resolver.Unsatisfiable}}
 	catalogAway := install.Decision{Failure: &resolver.Explanation{Cause: resolver.CatalogUnavailable}}
 	catalogStarting := catalogAway
-	catalogStarting.Catalog.Starting = true
+	catalogStarting.Catalog = install.CatalogHealth{Name: resolver.Name{Namespace: "olm", Name: "main"}, Starting: true}
 
 	healthy := &install.RevisionStatus{}
 	unready := &install.RevisionStatus{Unready: "no pods"}

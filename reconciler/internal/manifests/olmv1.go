@@ -128,10 +128,13 @@ func extensionSpec() schema {
 	inline := objectField("It may have watchNamespace and deploymentConfig.", nil)
 	inline.XPreserveUnknownFields = new(true)
 	inline.MinProperties = new(int64(1))
-	config := objectField("", fields{"configType": stringField("", apiv1.ConfigTypeInline), "inline": inline}, "configType")
+	config := objectField("", fields{
+		"configType": stringField("", apiv1.ConfigTypeInline),
+		"inline":     inline,
+	}, "configType")
 
 	safety := objectField("Compares each CRD's schema with the cluster's.", fields{
-		"enforcement": stringField("The default is Strict. Stored objects are checked even with None.", "None", "Strict"),
+		"enforcement": stringField("The default is Strict. Stored objects are always checked.", "None", "Strict"),
 	}, "enforcement")
 	preflight := objectField("", fields{"crdUpgradeSafety": safety}, "crdUpgradeSafety")
 

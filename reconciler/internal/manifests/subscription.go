@@ -30,7 +30,9 @@ func subscription() *apiextensionsv1.CustomResourceDefinition {
 	})
 
 	addFields(root, []string{"status"}, progressFields())
-	addFields(root, []string{"status"}, fields{"installedPackage": stringField("The package that this status is about.")})
+	addFields(root, []string{"status"}, fields{
+		"installedPackage": stringField("The package that this status is about."),
+	})
 	addFields(root, []string{"status", "conditions"}, fields{"observedGeneration": observedGeneration})
 
 	version.AdditionalPrinterColumns = append(version.AdditionalPrinterColumns,

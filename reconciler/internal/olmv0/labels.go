@@ -24,8 +24,8 @@ func Label[T client.Object](ctx context.Context, c client.Client, status install
 		mark := labels.Set{kube.RevisionAnnotation: revisionMark(request, r.Number)}
 		labelled.SetAnnotations(labels.Merge(o.GetAnnotations(), mark))
 	}
-	isSame := maps.Equal(labelled.GetLabels(), o.GetLabels()) && maps.Equal(labelled.GetAnnotations(), o.GetAnnotations())
-	if request.Paused || isSame {
+	sameLabels := maps.Equal(labelled.GetLabels(), o.GetLabels())
+	if request.Paused || sameLabels && maps.Equal(labelled.GetAnnotations(), o.GetAnnotations()) {
 		return o, nil
 	}
 

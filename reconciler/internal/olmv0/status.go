@@ -56,9 +56,7 @@ func (a *Adapter) ReportOnRecords(ctx context.Context, status *install.Status, w
 
 func (a *Adapter) reportOnSubscription(ctx context.Context, status install.Status, sub *v1alpha1.Subscription) error {
 	updated := sub.DeepCopy()
-	conditions := kube.Conditions{List: &updated.Status.Conditions, Generation: status.Decision.Request.Generation}
-	describeDeprecations(conditions, status.Decision.Choice)
-	Describe(&updated.Status, status)
+	describe(&updated.Status, status)
 	if equality.Semantic.DeepEqual(sub.Status, updated.Status) {
 		return nil
 	}
@@ -75,8 +73,15 @@ func (a *Adapter) reportOnSubscription(ctx context.Context, status install.Statu
 	return nil
 }
 
-// Describe brings a Subscription's status up to date with its install's, but for what is deprecated.
-func Describe(sub *v1alpha1.SubscriptionStatus, status install.Status) {
+// describe brings a Subscription's status up to date with its install's.
+func describe(sub *v1alpha1.SubscriptionStatus, status install.Status) {
+	conditions := kube.Conditions{List: &sub.Conditions, Generation: status.Decision.Request.Generation}
+	describeDeprecations(conditions, status.Decision.Choice)
+	DescribeShared(sub, status)
+}
+
+// DescribeShared writes all of that but for deprecations, of which an extension tells in another way.
+func DescribeShared(sub *v1alpha1.SubscriptionStatus, status install.Status) {
 	decision := status.Decision
 	sub.ObservedGeneration = decision.Request.Generation
 	describeProgress(sub, status)

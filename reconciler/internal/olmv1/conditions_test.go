@@ -38,7 +38,7 @@ func TestConditionsOfARollout(t *testing.T) {
 			want:     "True Succeeded, False ProgressDeadlineExceeded",
 		},
 		"a hook has failed": {
-			status: install.Status{Reason: install.Failed, Revision: &install.RevisionStatus{}, ApplyFault: "it failed"},
+			status: install.Status{Reason: install.Failed, Revision: &install.RevisionStatus{}, ApplyFault: "failed"},
 			want:   "False Failed, False Blocked",
 		},
 	} {

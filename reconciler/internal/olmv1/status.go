@@ -73,7 +73,7 @@ func asSubscriptionStatus(status apiv1.ClusterExtensionStatus) v1alpha1.Subscrip
 // describe returns an extension's status, brought up to date with its install's. It may change the conditions of old.
 func describe(old apiv1.ClusterExtensionStatus, status install.Status) apiv1.ClusterExtensionStatus {
 	sub := asSubscriptionStatus(old)
-	olmv0.Describe(&sub, status)
+	olmv0.DescribeShared(&sub, status)
 	if meta.IsStatusConditionFalse(sub.Conditions, v1alpha1.CatalogSourcesUnhealthy) {
 		meta.RemoveStatusCondition(&sub.Conditions, v1alpha1.CatalogSourcesUnhealthy)
 	}

@@ -122,7 +122,8 @@ func narrows(before, after []apiextensionsv1.JSON) bool {
 		return false
 	}
 	isLost := func(old apiextensionsv1.JSON) bool {
-		return !slices.ContainsFunc(after, func(v apiextensionsv1.JSON) bool { return string(v.Raw) == string(old.Raw) })
+		isSame := func(value apiextensionsv1.JSON) bool { return string(value.Raw) == string(old.Raw) }
+		return !slices.ContainsFunc(after, isSame)
 	}
 	return len(before) == 0 || slices.ContainsFunc(before, isLost)
 }
