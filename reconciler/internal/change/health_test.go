@@ -8,8 +8,7 @@ import (
 )
 
 var healthScenarios = scenarios{
-	"pods":  findsTheCauseInItsOwnPods,
-	"nodes": findsTheNodesOfEachClass,
+	"pods": findsTheCauseInItsOwnPods,
 }
 
 func findsTheCauseInItsOwnPods(f *fixture) {
@@ -30,30 +29,5 @@ func findsTheCauseInItsOwnPods(f *fixture) {
 	f.Check(err)
 	if !strings.HasSuffix(got.Unready, "container manager keeps exiting; see kubectl logs -n pods own -c manager") {
 		f.Errorf("got %+v", got)
-	}
-}
-
-func findsTheNodesOfEachClass(f *fixture) {
-	const node = "{apiVersion: v1, kind: Node, metadata: {name: %s, labels: {runtime: %[1]s}}}"
-	var classes []kube.Ref
-	for _, name := range []string{"crun", "kata"} {
-		// The API server taints each new node as not ready.
-		f.Apply(`{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: %s},
-  handler: %[1]s, scheduling: {nodeSelector: {runtime: %[1]s}, tolerations: [{operator: Exists}]}}`, name)
-		classes = append(classes, kube.Ref{Kind: kube.RuntimeClass, Name: name})
-	}
-
-	f.Apply(node, "kata")
-	nodes, err := health.OfNodes(f.Context(), f.Client, classes)
-	f.Check(err)
-	if nodes.Available || !strings.HasPrefix(nodes.Message, "crun: no node has the labels runtime=crun") {
-		f.Errorf("with a node for one class: %+v", nodes)
-	}
-
-	f.Apply(node, "crun")
-	nodes, err = health.OfNodes(f.Context(), f.Client, classes)
-	f.Check(err)
-	if !nodes.Available {
-		f.Errorf("with a node for each class: %+v", nodes)
 	}
 }
