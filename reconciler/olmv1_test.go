@@ -120,14 +120,14 @@ func (t *extender) storeObjectSet(objects []*unstructured.Unstructured, facts ma
 	name := facts[v1Prefix+"package-name"]
 	t.Apply(`{apiVersion: v1, kind: Secret, metadata: {name: %s-1, namespace: olmv1-system}, stringData: {a: %q}}`,
 		name, must.Get(objects[0].MarshalJSON()))
-	entries := fmt.Sprintf("{ref: {namespace: olmv1-system, name: %s-1, key: a}}", name)
+	entries := []string{fmt.Sprintf("{ref: {namespace: olmv1-system, name: %s-1, key: a}}", name)}
 	for _, o := range objects[1:] {
-		entries += fmt.Sprintf(", {object: %s}", must.Get(json.Marshal(o.Object)))
+		entries = append(entries, fmt.Sprintf("{object: %s}", must.Get(json.Marshal(o.Object))))
 	}
 	t.Apply(`{apiVersion: %sv1, kind: ClusterObjectSet, metadata: {name: %s-1, annotations: %s,
   labels: {%[1]sowner-name: %[2]s}, finalizers: [%[1]steardown]},
   spec: {lifecycleState: Active, revision: 1, phases: [{objects: [%[4]s]}]}}`,
-		v1Prefix, name, must.Get(json.Marshal(facts)), entries)
+		v1Prefix, name, must.Get(json.Marshal(facts)), strings.Join(entries, ", "))
 }
 
 func (t *extender) leaveAsV1Does(operators []operator) {

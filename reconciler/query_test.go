@@ -81,7 +81,8 @@ func plansWithOnlyTheAPIServer(t *tenant) {
 	commands := connect(t.Cluster, nil)
 	shown := t.planAndApply(commands, clustertest.Subscription("remote", t.catalog, "installPlanApproval: Manual"))
 	expect(t, shown, "install laptop/remote 1.0.0")
-	t.Expect("queries/", names, "^$")
+	// Another scenario's plan may be reading this catalog just now.
+	t.Await("queries/", names, "^$")
 
 	catalogs, err := commands.Catalogs(t.Context(), t.Namespace)
 	t.Check(err)

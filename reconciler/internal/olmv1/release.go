@@ -113,7 +113,7 @@ func decodeRelease(ctx context.Context, c client.Reader, index *corev1.Secret) (
 	for {
 		o := &unstructured.Unstructured{}
 		err := documents.Decode(&o.Object)
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return found, nil
 		}
 		if err != nil {
