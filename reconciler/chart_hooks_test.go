@@ -124,7 +124,8 @@ func rollsBackAFailedHook(t *tenant) {
 	// Were the new spec seen before the new catalog, its values would fail at the old version.
 	t.Await("subscription/cautious", "{.status.versions.available}", "^3.0.0$")
 	t.subscribe("cautious", "onFailure: Rollback, version: 3.0.0, chart: {values: {fail: true}}")
-	t.Await("subscription/cautious", clustertest.Condition("UpgradeHeld"), "v3.0.0 failed, and was rolled back")
+	// UpgradeHeld says so only for a moment, since the values then fail at the old version too.
+	t.Await("subscription/cautious", "{.status.rollbacks.avoid}", "cautious.v3.0.0")
 	if history := t.history("cautious"); slices.Contains(history, "2.0.0") {
 		t.Errorf("it went through %v", history)
 	}
