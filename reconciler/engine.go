@@ -129,7 +129,7 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 		Site:    e.fetcher.Site,
 		Changed: due.Mark,
 		Wake:    installs.Add,
-	})
+	}, watcher)
 	p.catalogs = catalogsource.New(catalogsource.Options{
 		Cluster:  e.cluster,
 		Cache:    informers,

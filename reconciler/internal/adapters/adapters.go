@@ -15,6 +15,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv1"
+	"github.com/chandler-dev/chandler/reconciler/internal/watch"
 )
 
 // Both is the controller's decide.Source and installer.API. Scopes and approvals are v0's, for every install.
@@ -24,9 +25,9 @@ type Both struct {
 }
 
 // New returns the two adapters. Each knows nothing until it has been told to watch.
-func New(options olmv0.Options) Both {
+func New(options olmv0.Options, watcher *watch.Watcher) Both {
 	v0 := olmv0.New(options)
-	return Both{Adapter: v0, V1: olmv1.New(v0)}
+	return Both{Adapter: v0, V1: olmv1.New(v0, watcher)}
 }
 
 // An adapter is what each does for its own requests.
@@ -91,7 +92,7 @@ func (b Both) Prepare(ctx context.Context, request *install.Request) error {
 
 // IsOrphaned is asked only of an install that an extension had.
 func (b Both) IsOrphaned(ctx context.Context, owner install.Owner, lastKnown time.Time) (bool, error) {
-	return b.V1.IsOrphaned(ctx, owner, lastKnown)
+	return olmv1.IsOrphaned(ctx, b.Cluster, owner, lastKnown)
 }
 
 // Metrics counts each extension as a Subscription that has no namespace.

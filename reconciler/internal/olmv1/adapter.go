@@ -14,6 +14,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/roster"
+	"github.com/chandler-dev/chandler/reconciler/internal/watch"
 )
 
 // The kinds.
@@ -43,19 +44,22 @@ func IsInstalled(ctx context.Context, c client.Reader) (bool, error) {
 type Adapter struct {
 	*roster.Roster[*apiv1.ClusterExtension]
 	cluster *kube.Connection
+	watcher *watch.Watcher
 	// v0 writes the records that every install has.
 	v0 *olmv0.Adapter
 }
 
 // New returns an adapter that works with v0's options. It knows nothing until [Adapter.Watch] has returned.
-func New(v0 *olmv0.Adapter) *Adapter {
+func New(v0 *olmv0.Adapter, watcher *watch.Watcher) *Adapter {
 	extensions := roster.New(roster.Options[*apiv1.ClusterExtension]{
 		RequestOf: RequestOf,
 		AsksAnew:  asksAnew,
 		Changed:   v0.Changed,
 		Wake:      v0.Wake,
 	})
-	return &Adapter{Roster: extensions, cluster: v0.Cluster, v0: v0}
+	a := &Adapter{Roster: extensions, cluster: v0.Cluster, watcher: watcher, v0: v0}
+	watcher.OnChange(a.recheckMarker)
+	return a
 }
 
 func asksAnew(before, after *apiv1.ClusterExtension) bool {

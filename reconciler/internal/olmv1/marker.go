@@ -21,21 +21,45 @@ import (
 // markedAnnotation holds the UID of the extension that a marker is for.
 const markedAnnotation = kube.Prefix + "extension"
 
+var markerKind = corev1.SchemeGroupVersion.WithKind("ConfigMap")
+
 func markerOf(owner install.Owner) kube.Ref {
 	name := kube.Name("extension-"+owner.Package, owner.Namespace, owner.Package)
-	return kube.NewRef(corev1.SchemeGroupVersion.WithKind("ConfigMap"), kube.Namespace, name)
+	return kube.NewRef(markerKind, kube.Namespace, name)
 }
 
-// Prepare gives a request its marker. It asks the API server once for each spec.
+// Prepare gives a request its marker. It asks the API server once for each spec, and again if the marker changes.
 func (a *Adapter) Prepare(ctx context.Context, request *install.Request) error {
 	if known, _ := a.Get(request); known.Written.Prepared {
 		return nil
 	}
+	if err := a.watcher.Watch(ctx, markerKind); err != nil {
+		return err
+	}
+	// This comes first, so that a deletion during the write is not missed.
+	a.setPrepared(request, true)
 	if err := a.mark(ctx, request); err != nil {
+		a.setPrepared(request, false)
 		return fmt.Errorf("cannot write %s: %w", markerOf(request.Owner), err)
 	}
-	a.Update(request, func(e *roster.Entry[*apiv1.ClusterExtension]) { e.Written.Prepared = true })
 	return nil
+}
+
+func (a *Adapter) setPrepared(request *install.Request, prepared bool) {
+	a.Update(request, func(e *roster.Entry[*apiv1.ClusterExtension]) { e.Written.Prepared = prepared })
+}
+
+// recheckMarker has a deleted marker written again. Without one, --cascade=orphan would uninstall.
+func (a *Adapter) recheckMarker(changed kube.Ref) {
+	if changed.GVK() != markerKind || changed.Namespace != kube.Namespace {
+		return
+	}
+	for _, request := range a.Requests() {
+		if markerOf(request.Owner) == changed {
+			a.setPrepared(request, false)
+			a.v0.Wake(request.Owner)
+		}
+	}
 }
 
 func (a *Adapter) mark(ctx context.Context, request *install.Request) error {
@@ -50,6 +74,7 @@ func (a *Adapter) mark(ctx context.Context, request *install.Request) error {
 	}
 
 	marker := markerOf(request.Owner).Object()
+	marker.SetLabels(map[string]string{kube.ManagedLabel: "true"})
 	marker.SetAnnotations(map[string]string{markedAnnotation: string(extension.UID)})
 	marker.SetOwnerReferences([]metav1.OwnerReference{
 		{APIVersion: extension.APIVersion, Kind: extension.Kind, Name: extension.Name, UID: extension.UID},
@@ -60,13 +85,13 @@ func (a *Adapter) mark(ctx context.Context, request *install.Request) error {
 
 // IsOrphaned reports whether an install's extension was deleted with --cascade=orphan, or went with its CRD.
 // lastKnown is a time at which it had one.
-func (a *Adapter) IsOrphaned(ctx context.Context, owner install.Owner, lastKnown time.Time) (bool, error) {
-	marker, err := kube.GetMetadata(ctx, a.cluster, markerOf(owner))
+func IsOrphaned(ctx context.Context, cluster *kube.Connection, owner install.Owner, lastKnown time.Time) (bool, error) {
+	marker, err := kube.GetMetadata(ctx, cluster, markerOf(owner))
 	if err != nil {
 		return false, err
 	}
 	if marker != nil && len(marker.OwnerReferences) == 0 {
 		return true, nil
 	}
-	return kube.WasRemovedSince(ctx, a.cluster, extensionCRD, lastKnown)
+	return kube.WasRemovedSince(ctx, cluster, extensionCRD, lastKnown)
 }
