@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/client/resolver"
 	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
@@ -30,12 +31,21 @@ func (c *Cluster) Apply(
 	if err := c.checkHasChandler(); err != nil {
 		return err
 	}
+	var followers []*follower
+	for _, sub := range declared.requesters() {
+		live, err := c.getRequester(ctx, sub.name())
+		if client.IgnoreNotFound(err) != nil && !meta.IsNoMatchError(err) {
+			return err
+		}
+		f := &follower{Cluster: c, key: sub.name(), shown: shown, progress: progress}
+		f.leaving = shown.upgradeOf(sub.owner())
+		f.earlierRollbacks = &live.Status.Rollbacks
+		followers = append(followers, f)
+	}
 	if err := c.write(ctx, declared); err != nil {
 		return err
 	}
-	for _, sub := range declared.requesters() {
-		f := follower{Cluster: c, key: sub.name(), shown: shown, progress: progress}
-		f.leaving = shown.upgradeOf(sub.owner())
+	for _, f := range followers {
 		if err := f.awaitReady(ctx); err != nil {
 			return err
 		}
@@ -101,6 +111,9 @@ type follower struct {
 	leavesApproval bool
 	// revision is the oldest that counts.
 	revision int64
+	// earlierRollbacks, if it is set, makes any later one a failure.
+	earlierRollbacks *v1alpha1.Rollbacks
+
 	progress func(subscription, message string)
 
 	lastMessage string
@@ -129,6 +142,10 @@ func (f *follower) isReady(ctx context.Context) (bool, error) {
 		f.progress(f.key.String(), ready.Message)
 	}
 
+	if f.hasBeenRolledBack(sub.Status.Rollbacks) {
+		return false, fmt.Errorf("%s has been rolled back; see why with chandler history", f.key)
+	}
+
 	waiting, err := f.waiting(ctx, sub.Subscription)
 	if err != nil {
 		return false, err
@@ -153,4 +170,15 @@ func (f *follower) isReady(ctx context.Context) (bool, error) {
 	isScheduled := sub.Status.NextUpgradeTime != nil
 	isStale := f.leaving != "" && sub.Status.Versions.Installed == f.leaving && !isHeld && !isScheduled
 	return ready.Status == metav1.ConditionTrue && !isPending && !isStale, nil
+}
+
+// hasBeenRolledBack is needed because an install that has gone back is ready, but is not what was asked for.
+func (f *follower) hasBeenRolledBack(now v1alpha1.Rollbacks) bool {
+	earlier := f.earlierRollbacks
+	if earlier == nil {
+		return false
+	}
+	isNewlyHeld := now.HeldFor != "" && now.HeldFor != earlier.HeldFor
+	isNewlyAvoided := now.AvoidedFor != "" && now.AvoidedFor != earlier.AvoidedFor
+	return isNewlyHeld || isNewlyAvoided || len(now.Avoid) > len(earlier.Avoid)
 }

@@ -135,9 +135,12 @@ func outlastsAnOrphaningDeletion(t *extender) {
 	}
 	running := t.UID("deployment/stray-00")
 
-	// A control plane has no garbage collector, which does this for --cascade=orphan.
 	for marker := range strings.FieldsSeq(t.Get("olm/configmaps/", names)) {
 		if strings.HasPrefix(marker, "extension-stray-00") {
+			// A marker that somebody tidies away comes back.
+			t.Delete("olm/configmap/" + marker)
+			t.Await("olm/configmap/"+marker, "{.metadata.ownerReferences[0].name}", "^stray-00$")
+			// A control plane has no garbage collector, which does this for --cascade=orphan.
 			t.Patch("olm/configmap/"+marker, `{"metadata": {"ownerReferences": null}}`)
 		}
 	}
@@ -146,6 +149,7 @@ func outlastsAnOrphaningDeletion(t *extender) {
 	}
 	t.AwaitGone("deployment/stray-02")
 	t.Expect("deployments/", names, "^stray-00 stray-01$")
+	expect(t, len(t.statuses()), "^0$")
 
 	t.extend("stray-00", "", "")
 	t.AwaitExtension("stray-00", "1.0.0")
@@ -239,6 +243,15 @@ func checksCRDsStrictly(t *extender) {
 	t.awaitCondition("strict", "Progressing", "True Retrying .*plain does not fit")
 	t.Delete("items.strict.example.com/plain")
 	t.AwaitExtension("strict", "2.0.0")
+
+	third := next(second, "3.0.0")
+	third.Files = shipping(strings.ReplaceAll(crd("strict", "v1"), "colour", "shade"))
+	t.extend("strict", "", "")
+	t.awaitCondition("strict", "Progressing", "True Succeeded")
+	t.offer(first, second, third)
+	t.awaitCondition("strict", "Progressing", "True Retrying .*v1.colour is removed.*stored in a removed field")
+	_, preview := t.plan(t.extension("strict", "", "install: {preflight: {crdUpgradeSafety: {enforcement: None}}}"))
+	expect(t, preview.Plans[0].Steps[0].Cautions, "removes the field v1.colour, so any value that is stored in it is lost")
 }
 
 func goesDownIfSelfCertified(t *extender) {

@@ -155,6 +155,7 @@ func undoesItsSetup(t *tenant) {
 	fleet.SetFault("undone-00", "installer")
 	expect(t, t.uninstall("undone", reconciler.Removal{}), "undoing has stopped at node undone-00: .*no room")
 	t.Expect("runtimeclass/undone", "{.handler}", "absent")
+	expect(t, t.statuses(), "Uninstalling undone .*still set up: .*chandler uninstall undone")
 	fleet.SetFault("undone-00", "")
 	t.Check(t.uninstall("undone", reconciler.Removal{}))
 	t.Patch("node/undone-00", `{"metadata": {"labels": {"fault": null}}}`)

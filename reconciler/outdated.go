@@ -60,6 +60,7 @@ func outdatedOf(sub *v1alpha1.Subscription) Outdated {
 		o.NewestHeldBy = cmp.Or(
 			c.raised(v1alpha1.UpgradeHeld),
 			c.unready(install.ResolutionFailed),
+			c.raised(v1alpha1.ResolutionFailed),
 			"no upgrade that is allowed leads there",
 		)
 	}

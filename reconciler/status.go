@@ -45,7 +45,7 @@ type Status struct {
 }
 
 // A Stage is one of catalog, resolution, pull, approval, apply and pods.
-// A fault that comes before them all has the only stage, which is controller or record.
+// A fault that comes before them all has the only stage, which is controller, record or uninstall.
 type Stage struct {
 	Name string `json:"name"`
 	// Blocker says what is wrong, and how to fix it. It is empty if nothing is.
@@ -86,7 +86,14 @@ func (c *Cluster) Status(ctx context.Context, namespace, name string) ([]Status,
 		}
 		statuses = append(statuses, status)
 	}
-	return statuses, nil
+	if name != "" {
+		return statuses, nil
+	}
+	leaving, err := c.unfinishedUninstalls(ctx, planner, namespace)
+	if err != nil {
+		return nil, err
+	}
+	return append(statuses, leaving...), nil
 }
 
 func (c *Cluster) selectRequesters(ctx context.Context, namespace, name string) ([]requester, error) {
@@ -142,6 +149,10 @@ func statusOf(sub requester, sources []v1alpha1.CatalogSource, record revision.R
 		c.raised(v1alpha1.UpgradeHeld),
 		c.raised(v1alpha1.Deprecated),
 	)
+	if status.Ready {
+		// It runs, but cannot be upgraded.
+		notes = append(notes, c.raised(v1alpha1.ResolutionFailed))
+	}
 	// Ready may have said the same.
 	nodes := meta.FindStatusCondition(c, v1alpha1.NodesAvailable)
 	if nodes != nil && !strings.Contains(c.unready(), nodes.Message) {

@@ -183,6 +183,12 @@ func (t *tenant) plan(text string) (*reconciler.Declared, reconciler.Preview) {
 	return declared, preview
 }
 
+func (t *tenant) statuses() []reconciler.Status {
+	statuses, err := t.commands().Status(t.Context(), t.Namespace, "")
+	t.Check(err)
+	return statuses
+}
+
 // history returns the version of each revision, oldest first.
 func (t *tenant) history(packageName string) []string {
 	history, err := t.commands().History(t.Context(), t.Namespace, packageName)

@@ -1,6 +1,7 @@
 package reconciler_test
 
 import (
+	"context"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -68,6 +69,17 @@ func rollsBackAFailure(t *tenant) {
 	t.publish(first, broken, fixed)
 	t.AwaitReady("careful", "2.0.1")
 	expect(t, t.history("careful"), `^\[1.0.0 2.0.0 1.0.0 2.0.1\]$`)
+
+	// It ends up ready, and yet the command that asked for the upgrade fails.
+	t.subscribe("careful", "onFailure: Rollback, version: 2.0.1")
+	t.AwaitReady("careful", "2.0.1")
+	worse := operator{Package: "careful", Version: "3.0.0", Replaces: "2.0.1", Image: clustertest.NeverStarts}
+	t.publish(first, broken, fixed, worse)
+	t.Await("subscription/careful", "{.status.versions.available}", "^3.0.0$")
+	declared, preview := t.plan(clustertest.Subscription("careful", t.catalog, "onFailure: Rollback, version: 3.0.0"))
+	ctx, cancel := context.WithTimeout(t.Context(), clustertest.Patience)
+	defer cancel()
+	expect(t, t.commands().Apply(ctx, declared, preview, quietly), "has been rolled back")
 }
 
 func keepsWhatOthersNeed(t *tenant) {
@@ -128,8 +140,15 @@ func deletesByPolicy(t *tenant) {
 	t.Expect("deployments/", names, "^$")
 	t.Expect("clusterroles/?chandler.dev/package=tidy", names, "^$")
 
-	t.install(o, "")
+	t.install(o, "deletionPolicy: Delete")
 	t.Expect("customresourcedefinition/items.tidy.example.com", "{.metadata.uid}", definition)
+
+	// With a dependent it stays, and no Subscription is left to say so.
+	t.publish(o, operator{Package: "messy", Version: "1.0.0", Files: needing("tidy", ">=1.0.0")})
+	t.subscribe("messy", "")
+	t.AwaitReady("messy", "1.0.0")
+	t.Delete("subscription/tidy")
+	expect(t, t.statuses(), "Uninstalling tidy .*policy/messy 1.0.0 needs tidy")
 }
 
 func followsItsNamespace(t *tenant) {

@@ -81,7 +81,7 @@ func (c comparison) compareWithLive(
 		desired = kept
 		plain = c.dryRun(ctx, desired)
 	}
-	var unclassified []string
+	var schemaCautions []string
 	if ref.Kind == kube.CRD && !apierrors.IsForbidden(plain.err) {
 		before, after := kube.As[crd](live), kube.As[crd](desired)
 		var err error
@@ -89,10 +89,11 @@ func (c comparison) compareWithLive(
 		if err != nil {
 			return v, err
 		}
+		found := preflight(before, after)
+		schemaCautions = found.losses
 		if c.StrictCRDs {
-			found := preflight(before, after)
 			v.blockers = append(v.blockers, found.blockers(ref.Name)...)
-			unclassified = found.unclassified
+			schemaCautions = found.unclassified
 		}
 		if v.blockers != nil {
 			return v, nil
@@ -109,7 +110,7 @@ func (c comparison) compareWithLive(
 	}
 	c.describe(&v.step, live, outcome.result)
 	v.step.Details = append(v.step.Details, leftAlone...)
-	v.step.Cautions = append(v.step.Cautions, firstFew(unclassified)...)
+	v.step.Cautions = append(v.step.Cautions, firstFew(schemaCautions)...)
 	return v, nil
 }
 

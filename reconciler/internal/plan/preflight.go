@@ -9,6 +9,7 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/utils/ptr"
 )
 
 // The preflight compares two definitions of a CRD, and reads no objects. It is for the
@@ -23,6 +24,8 @@ const maxShownChanges = 5
 type schemaChanges struct {
 	breaking     []string
 	unclassified []string
+	// losses are the removed fields whose stored values the API server would prune.
+	losses []string
 }
 
 func preflight(before, after *crd) schemaChanges {
@@ -56,8 +59,12 @@ func (c *schemaChanges) blockers(crdName string) []string {
 		return nil
 	}
 	const format = "CRD %s fails the upgrade safety check: %s; " +
-		"if its clients can bear that, set spec.install.preflight.crdUpgradeSafety.enforcement to None"
-	return []string{fmt.Sprintf(format, crdName, strings.Join(firstFew(c.breaking), ", "))}
+		"if %s, set spec.install.preflight.crdUpgradeSafety.enforcement to None"
+	condition := "its clients can bear that"
+	if len(c.losses) > 0 {
+		condition += ", and what is stored in a removed field may be lost"
+	}
+	return []string{fmt.Sprintf(format, crdName, strings.Join(firstFew(c.breaking), ", "), condition)}
 }
 
 func firstFew(changes []string) []string {
@@ -95,8 +102,11 @@ func (c *schemaChanges) compare(path string, before, after props) {
 	for _, step := range slices.Sorted(maps.Keys(oldFields)) {
 		if field, stays := newFields[step]; stays {
 			c.compare(path+step, oldFields[step], field)
-		} else {
-			c.breaks("%s is removed", path+step)
+			continue
+		}
+		c.breaks("%s is removed", path+step)
+		if !ptr.Deref(after.XPreserveUnknownFields, false) && after.AdditionalProperties == nil {
+			c.losses = append(c.losses, "removes the field "+path+step+", so any value that is stored in it is lost")
 		}
 	}
 }
