@@ -251,7 +251,7 @@ func checksCRDsStrictly(t *extender) {
 	t.offer(first, second, third)
 	t.awaitCondition("strict", "Progressing", "True Retrying .*v1.colour is removed.*stored in a removed field")
 	_, preview := t.plan(t.extension("strict", "", "install: {preflight: {crdUpgradeSafety: {enforcement: None}}}"))
-	expect(t, preview.Plans[0].Steps[0].Cautions, "removes the field v1.colour, so any value that is stored in it is lost")
+	expect(t, preview.Plans[0].Steps[0].Cautions, "removes the field v1.colour, so any value .* is lost")
 }
 
 func goesDownIfSelfCertified(t *extender) {

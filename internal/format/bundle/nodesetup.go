@@ -13,7 +13,7 @@ import (
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
 )
 
-// AnnotationUndoCommand, on a DaemonSet that sets nodes up, is the command that undoes that, as a JSON list.
+// AnnotationUndoCommand goes on a DaemonSet that sets nodes up. It holds the command that undoes that, as a JSON list.
 const AnnotationUndoCommand = "chandler.dev/undo-command"
 
 // setupImageName is what the images of such a DaemonSet are called among a bundle's related images.

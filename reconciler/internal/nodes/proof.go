@@ -242,7 +242,8 @@ func (s *step) startProbe(n *node, p *proof) {
 func (s *step) probeSchedulers() string {
 	var unproved []string
 	if !s.WasHealthy {
-		unproved = slices.DeleteFunc(slices.Clone(s.Schedulers), func(name string) bool { return !s.Probe.Covers(name) })
+		isUnprobed := func(name string) bool { return !s.Probe.Covers(name) }
+		unproved = slices.DeleteFunc(slices.Clone(s.Schedulers), isUnprobed)
 	}
 	hash := fmt.Sprintf("revision-%d", s.Revision)
 
