@@ -305,7 +305,8 @@ func TestARunawayChartHoldsUpNoOtherInstall(t *testing.T) {
 	tenant.serve(build(t, catalogtest.ChartTree(t, charts...), catalogtest.Tree(t, bystander)))
 
 	tenant.subscribe("deep", "chart: {values: {run: true}}")
-	tenant.Await("subscription/deep", ready, "^False Blocked the chart deep 1.0.0 cannot be rendered: .* without end")
+	// Which limit it passes first depends on how busy the machine is.
+	tenant.Await("subscription/deep", ready, "^False Blocked the chart deep 1.0.0 cannot be rendered: .*; look for a")
 	for _, c := range charts[1:] {
 		tenant.subscribe(c.Name, "chart: {values: {run: true}}")
 	}

@@ -46,7 +46,7 @@ spec: {jobTemplate: {spec: {template: {spec: {
 func TestRenderingIsBounded(t *testing.T) {
 	for want, template := range map[string]string{
 		"takes more than": "{{ range 1000000000 }}{{ range 1000000000 }}{{ end }}{{ end }}",
-		"without end":     "{{ tpl .Values.again . }}",
+		"a tpl that":      "{{ tpl .Values.again . }}",
 		"MiB of memory":   `{{ $text := repeat 1000000 "x" }}{{ range 100000 }}{{ $text }}{{ end }}`,
 		"limit of 32 MiB": `{{ repeat 40000000 "x" }}`,
 		`"env" not`:       `{{ env "HOME" }}`,
@@ -59,6 +59,17 @@ func TestRenderingIsBounded(t *testing.T) {
 			_, err := must.Get(chart.Read(writeChart(t, template, ""))).Render(t.Context(), release)
 			expectError(t, err, want)
 		})
+	}
+}
+
+func TestIncludesNestAsDeeplyAsInHelm(t *testing.T) {
+	const template = `{{- define "down" }}{{ if gt . 0 }}{{ range list . }}{{ with sub . 1 }}
+  {{- include "down" . | trim }}{{ else }}bottom{{ end }}{{ end }}{{ end }}{{ end -}}
+{apiVersion: v1, kind: ConfigMap, data: {reached: {{ include "down" 1000 }}}}`
+	c := must.Get(chart.Read(writeChart(t, template, "")))
+	got := must.Get(c.Render(t.Context(), chart.Release{Name: "web"})).Objects[0]
+	if !bytes.Contains(got, []byte(`"bottom"`)) {
+		t.Errorf("got %s", got)
 	}
 }
 

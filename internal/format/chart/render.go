@@ -24,8 +24,9 @@ const childVariable = "CHANDLER_RENDER_CHART"
 const (
 	defaultTimeout = 30 * time.Second
 	maxMemory      = 512 << 20
-	maxStack       = 64 << 20
 	maxOutput      = 32 << 20
+	// maxStack has room for the 1,000 nested includes that Helm allows. Helm sets no such limit on tpl.
+	maxStack = 8 << 20
 )
 
 // exitOutOfMemory is how a renderer says that it has passed [maxMemory].
