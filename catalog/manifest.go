@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	json "github.com/go-json-experiment/json"
@@ -51,16 +52,25 @@ func NewManifest(object []byte) (Manifest, error) {
 		return Manifest{}, fmt.Errorf("the manifest is not a Kubernetes object: %w", err)
 	}
 
-	// Copying drops the encoder's spare capacity, which would stay allocated.
-	compressed := append([]byte(nil), manifestEncoder().EncodeAll(object, nil)...)
 	return Manifest{
 		APIVersion: header.APIVersion,
 		Kind:       header.Kind,
 		Name:       header.Metadata.Name,
 		Sum:        sha256.Sum256(object),
 		Size:       len(object),
-		Compressed: compressed,
+		Compressed: compressManifest(object),
 	}, nil
+}
+
+var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// compressManifest returns a frame with no spare capacity, since that would stay allocated.
+func compressManifest(object []byte) []byte {
+	buffer := frameBuffers.Get().(*[]byte)
+	defer frameBuffers.Put(buffer)
+
+	*buffer = manifestEncoder().EncodeAll(object, (*buffer)[:0])
+	return slices.Clone(*buffer)
 }
 
 // JSON returns the object. It fails only if stored data was damaged.

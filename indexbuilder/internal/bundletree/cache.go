@@ -1,11 +1,14 @@
 package bundletree
 
 import (
+	"bufio"
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/gob"
 	"fmt"
 	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,14 +26,16 @@ type cacheFile struct {
 	context string
 }
 
-// cacheContent is what a cacheFile holds, before its checksum.
-type cacheContent struct {
+// A cacheIndex begins a cacheFile. The content of each distinct manifest follows it, and then a checksum.
+type cacheIndex struct {
 	Context string
 	// Results is by the path of each bundle. Its manifests have no content.
 	Results map[string]result
-	// Contents holds the content of each distinct manifest, once.
-	Contents map[[sha256.Size]byte][]byte
+	// Contents says where each manifest lies, counted from the end of the index.
+	Contents map[[sha256.Size]byte]span
 }
+
+type span struct{ Start, End int }
 
 // programID changes with the program, which may read bundles differently. It is empty if unknown.
 var programID = sync.OnceValue(func() string {
@@ -85,40 +90,39 @@ func (c cacheFile) stamp(dir string) string {
 	return string(sum.Sum(nil))
 }
 
-// checksumLength is the length of what checksum returns.
-const checksumLength = 8
-
-// checksum ends the file, to expose a write that was torn or failed.
-func checksum(data []byte) []byte { return fmt.Appendf(nil, "%08x", crc32.ChecksumIEEE(data)) }
-
+// load leaves the manifests in the memory that the file was read into, since they are most of it.
 func (c cacheFile) load() map[string]result {
 	data, err := os.ReadFile(c.path)
-	if err != nil || len(data) < checksumLength {
+	end := len(data) - crc32.Size
+	if err != nil || end < 0 {
 		return nil
 	}
-	encoded := data[:len(data)-checksumLength]
-	if !bytes.HasSuffix(data, checksum(encoded)) {
-		return nil
-	}
-
-	var content cacheContent
-	if err := gob.NewDecoder(bytes.NewReader(encoded)).Decode(&content); err != nil {
-		return nil
-	}
-	if content.Context != c.context {
+	// The checksum exposes a write that was torn or failed.
+	if binary.BigEndian.Uint32(data[end:]) != crc32.ChecksumIEEE(data[:end]) {
 		return nil
 	}
 
-	for _, r := range content.Results {
+	unread := bytes.NewBuffer(data[:end])
+	var index cacheIndex
+	if err := gob.NewDecoder(unread).Decode(&index); err != nil {
+		return nil
+	}
+	if index.Context != c.context {
+		return nil
+	}
+
+	contents := unread.Bytes()
+	for _, r := range index.Results {
 		if r.Bundle == nil {
 			continue
 		}
 		manifests := r.Bundle.Inline.Manifests
 		for i, manifest := range manifests {
-			manifests[i].Compressed = content.Contents[manifest.Sum]
+			at := index.Contents[manifest.Sum]
+			manifests[i].Compressed = contents[at.Start:at.End:at.End]
 		}
 	}
-	return content.Results
+	return index.Results
 }
 
 // save ignores failures, which only make the next build slower.
@@ -126,36 +130,68 @@ func (c cacheFile) save(results map[string]result) {
 	if c.path == "" {
 		return
 	}
-
-	content := cacheContent{
-		Context:  c.context,
-		Results:  map[string]result{},
-		Contents: map[[sha256.Size]byte][]byte{},
-	}
-	for path, r := range results {
-		if r.Bundle != nil {
-			r.Bundle = content.takeManifests(r.Bundle)
-		}
-		content.Results[path] = r
-	}
-
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(content); err != nil {
-		return
-	}
-	data.Write(checksum(data.Bytes()))
 	if err := os.MkdirAll(filepath.Dir(c.path), 0o700); err != nil {
 		return
 	}
-	_ = os.WriteFile(c.path, data.Bytes(), 0o600)
+	file, err := os.OpenFile(c.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	_ = c.write(file, results)
 }
 
-// takeManifests stores the content of a bundle's manifests, and returns a copy of the bundle without it.
-func (c cacheContent) takeManifests(original *bundle.Bundle) *bundle.Bundle {
+func (c cacheFile) write(file io.Writer, results map[string]result) error {
+	index, contents := c.newIndex(results)
+	sum := crc32.NewIEEE()
+	w := bufio.NewWriterSize(io.MultiWriter(file, sum), 64<<10)
+	if err := gob.NewEncoder(w).Encode(index); err != nil {
+		return err
+	}
+	for _, content := range contents {
+		if _, err := w.Write(content); err != nil {
+			return err
+		}
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	_, err := file.Write(sum.Sum(nil))
+	return err
+}
+
+// newIndex also returns the contents that are to follow it.
+func (c cacheFile) newIndex(results map[string]result) (cacheIndex, [][]byte) {
+	index := cacheIndex{
+		Context:  c.context,
+		Results:  map[string]result{},
+		Contents: map[[sha256.Size]byte]span{},
+	}
+	var contents [][]byte
+	var last span
+	for path, r := range results {
+		if r.Bundle == nil {
+			index.Results[path] = r
+			continue
+		}
+		for _, manifest := range r.Bundle.Inline.Manifests {
+			if _, isStored := index.Contents[manifest.Sum]; !isStored {
+				last = span{Start: last.End, End: last.End + len(manifest.Compressed)}
+				index.Contents[manifest.Sum] = last
+				contents = append(contents, manifest.Compressed)
+			}
+		}
+		r.Bundle = withoutContents(r.Bundle)
+		index.Results[path] = r
+	}
+	return index, contents
+}
+
+// withoutContents returns a copy of a bundle whose manifests have no content.
+func withoutContents(original *bundle.Bundle) *bundle.Bundle {
 	inline := *original.Inline
 	inline.Manifests = slices.Clone(inline.Manifests)
-	for i, manifest := range inline.Manifests {
-		c.Contents[manifest.Sum] = manifest.Compressed
+	for i := range inline.Manifests {
 		inline.Manifests[i].Compressed = nil
 	}
 

@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/files/filetree"
@@ -61,7 +62,10 @@ func (b *builder) addFault(name string, err error) {
 	b.findings = append(b.findings, yamldoc.Fault(b.at(name).File, err)...)
 }
 
-// eachFile visits the files of a directory that opm would read.
+// fileBuffers saves the collector the work of a new buffer for each of a catalog's many files.
+var fileBuffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+// eachFile visits the files of a directory that opm would read. visit must not keep the data.
 func (b *builder) eachFile(dir string, visit func(name string, data []byte)) {
 	entries, err := fs.ReadDir(b.fsys, dir)
 	if err != nil {
@@ -69,6 +73,8 @@ func (b *builder) eachFile(dir string, visit func(name string, data []byte)) {
 			"a bundle has the directories manifests and metadata")
 	}
 
+	buffer := fileBuffers.Get().(*bytes.Buffer)
+	defer fileBuffers.Put(buffer)
 	for _, entry := range entries {
 		if strings.HasPrefix(entry.Name(), ".") {
 			continue
@@ -79,7 +85,7 @@ func (b *builder) eachFile(dir string, visit func(name string, data []byte)) {
 			continue
 		}
 
-		data, err := yamldoc.ReadFile(b.fsys, name)
+		data, err := yamldoc.ReadFileInto(buffer, b.fsys, name)
 		if err != nil {
 			b.addFault(name, err)
 			continue

@@ -36,16 +36,19 @@ func (f *parsedFile) readCSV(d *yamldoc.Document, o *object) []byte {
 	f.findings = append(f.findings, findings...)
 
 	// Even a broken bundle needs these, for its place in the graph.
-	spec := d.At("spec")
+	spec := d.At("spec").Indexed()
+	if spec == nil {
+		spec = &yamldoc.Document{Start: d.Start}
+	}
 	o.csv = &csvFacts{
 		version:     catalog.PackageVersion{Version: spec.Text("version"), Release: spec.Text("release")},
-		versionLine: d.Position("spec", "version").Line,
+		versionLine: spec.Position("version").Line,
 		entry: catalog.Entry{
 			Replaces:  csv.Spec.Replaces,
 			Skips:     csv.Spec.Skips,
 			SkipRange: csv.Annotations[olm.SkipRangeAnnotationKey],
 		},
-		edgeLine: d.Position("spec", "replaces").Line,
+		edgeLine: spec.Position("replaces").Line,
 	}
 	if findings.Count(catalog.Error) > 0 {
 		return data
@@ -55,7 +58,7 @@ func (f *parsedFile) readCSV(d *yamldoc.Document, o *object) []byte {
 		f.add(catalog.Error, d.Position("metadata"), "the ClusterServiceVersion has no name",
 			"set metadata.name, as in widget.v1.2.3")
 	}
-	f.readAPIs(d, &csv, o)
+	f.readAPIs(spec, &csv, o)
 	readDeployments(&csv, o)
 
 	if text, ok := csv.Annotations[propertiesAnnotation]; ok {
@@ -71,18 +74,18 @@ func (f *parsedFile) readCSV(d *yamldoc.Document, o *object) []byte {
 }
 
 // readAPIs records the APIs that the operator owns and requires.
-func (f *parsedFile) readAPIs(d *yamldoc.Document, csv *olm.ClusterServiceVersion, o *object) {
+func (f *parsedFile) readAPIs(spec *yamldoc.Document, csv *olm.ClusterServiceVersion, o *object) {
 	// An owned CRD gets its property from its own manifest.
 	for _, crd := range csv.Spec.CustomResourceDefinitions.Owned {
 		o.csv.owned = append(o.csv.owned, crdAPI(crd))
 	}
-	o.csv.ownedLine = d.Position("spec", "customresourcedefinitions", "owned").Line
+	o.csv.ownedLine = spec.Position("customresourcedefinitions", "owned").Line
 
 	for i, crd := range csv.Spec.CustomResourceDefinitions.Required {
 		api := crdAPI(crd)
 		o.addProperty(catalog.NewProperty(catalog.TypeGVKRequired, api))
 		if api.Group == "" {
-			at := d.Position("spec", "customresourcedefinitions", "required", strconv.Itoa(i))
+			at := spec.Position("customresourcedefinitions", "required", strconv.Itoa(i))
 			f.add(catalog.Error, at, fmt.Sprintf("%q is not the name of a CRD", crd.Name), "write it as plural.group")
 		}
 	}

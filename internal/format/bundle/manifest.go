@@ -58,8 +58,14 @@ func (c *fileCache) parse(data []byte) *parsedFile {
 	return &entry.file
 }
 
+var parsers = sync.Pool{New: func() any { return new(yamldoc.Parser) }}
+
+// parse keeps nothing of the documents, whose memory the next file takes.
 func (f *parsedFile) parse(data []byte) {
-	documents, err := yamldoc.Parse("", data)
+	parser := parsers.Get().(*yamldoc.Parser)
+	defer parsers.Put(parser)
+
+	documents, err := parser.Parse("", data)
 	if err != nil {
 		f.findings = yamldoc.Fault("", err)
 		return

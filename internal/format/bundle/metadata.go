@@ -54,7 +54,7 @@ func (b *builder) readMetadata() {
 
 func (b *builder) readMetadataFile(name string, data []byte) {
 	if mediaType, ok := iconTypes[path.Base(name)]; ok {
-		b.bundle.Icon = &catalog.Icon{Data: data, MediaType: mediaType}
+		b.bundle.Icon = &catalog.Icon{Data: slices.Clone(data), MediaType: mediaType}
 		return
 	}
 

@@ -1,10 +1,6 @@
 package yamldoc
 
-import (
-	"strings"
-
-	"go.yaml.in/yaml/v3"
-)
+import "bytes"
 
 // fold moves to the next line with text, and adds what the line breaks on the way stand for.
 func (p *blockParser) fold() {
@@ -36,40 +32,52 @@ func (p *blockParser) addNewlines(count int) {
 }
 
 // plain reads an unquoted scalar, which goes on over the lines that are indented beyond the column.
-func (p *blockParser) plain(column int) *yaml.Node {
-	n := p.node(yaml.ScalarNode, 0, "")
+func (p *blockParser) plain(column int) {
+	line := p.line
 	p.scratch = p.scratch[:0]
 
-	for lines := 1; ; lines++ {
-		text, _, commented := strings.Cut(p.rest(), " #")
-		text = strings.TrimRight(text, " ")
-		looksLikeKey := strings.Contains(text, ": ") || strings.HasSuffix(text, ":")
-		p.require(!looksLikeKey)
-
+	for {
+		text, commented := p.plainLine()
 		p.scratch = append(p.scratch, text...)
 		length := len(p.scratch)
 		p.fold()
 		continues := !commented && p.indent() > column && p.text[p.at] != '#'
-		if continues {
-			continue
+		if !continues {
+			p.scratch = p.scratch[:length]
+			break
 		}
-
-		// Most scalars have one line, and need no copy.
-		n.Value = text
-		if lines > 1 {
-			n.Value = string(p.scratch[:length])
-		}
-		p.nextContent()
-		return n
 	}
+	p.nextContent()
+
+	if literal, ok := plainLiteral(p.scratch); ok {
+		p.out.addLiteral(line, literal, string(p.scratch))
+		return
+	}
+	p.out.addText(line, p.scratch)
+}
+
+// plainLine returns the part of an unquoted scalar that is on this line, and whether a comment ends it.
+func (p *blockParser) plainLine() (text []byte, commented bool) {
+	text = p.rest()
+	p.at += len(text)
+	// Most lines have neither character, and looking for one byte is much faster than for two.
+	if bytes.IndexByte(text, '#') >= 0 {
+		text, _, commented = bytes.Cut(text, []byte(" #"))
+	}
+	text = bytes.TrimRight(text, " ")
+	if bytes.IndexByte(text, ':') >= 0 {
+		looksLikeKey := bytes.Contains(text, []byte(": ")) || bytes.HasSuffix(text, []byte(":"))
+		require(!looksLikeKey)
+	}
+	return text, commented
 }
 
 // escapes maps the character after a backslash to the one that it stands for.
 var escapes = map[byte]byte{'"': '"', '\\': '\\', 'n': '\n', 't': '\t', 'r': '\r', ' ': ' '}
 
 // quoted reads a scalar in single or double quotes.
-func (p *blockParser) quoted(column int) *yaml.Node {
-	n := p.node(yaml.ScalarNode, yaml.DoubleQuotedStyle, "")
+func (p *blockParser) quoted(column int) {
+	line := p.line
 	quote := p.text[p.at]
 	p.at++
 	p.scratch = p.scratch[:0]
@@ -83,16 +91,16 @@ func (p *blockParser) quoted(column int) *yaml.Node {
 			p.scratch = append(p.scratch, '\'')
 			p.at += len("''")
 		case c == quote:
-			n.Value = string(p.scratch)
+			p.out.addText(line, p.scratch)
 			p.at++
 			p.endLine()
-			return n
+			return
 		case quote == '"' && c == '\\':
 			p.escape(column)
 		case c == '\n':
 			p.scratch = p.scratch[:kept]
 			p.fold()
-			p.require(p.indent() > column)
+			require(p.indent() > column)
 		default:
 			p.scratch = append(p.scratch, c)
 			p.at++
@@ -110,35 +118,54 @@ func (p *blockParser) escape(column int) {
 		// The two lines are joined, with nothing between them.
 		p.nextLine()
 		p.skipSpaces()
-		p.require(p.indent() > column && p.text[p.at] != '\n')
+		require(p.indent() > column && p.text[p.at] != '\n')
 		return
 	}
 
 	c, known := escapes[escaped]
-	p.require(known)
+	require(known)
 	p.scratch = append(p.scratch, c)
 	p.at += 2
 }
 
-// blockScalar reads a literal ("|") or folded (">") scalar. A dash after either strips the final newline.
-func (p *blockParser) blockScalar(column int) *yaml.Node {
-	n := p.node(yaml.ScalarNode, yaml.LiteralStyle, "")
-	header := p.rest()
-	folded := header[0] == '>'
-	stripped := header[1:] == "-"
-	p.require(stripped || len(header) == 1)
+// A blockHeader is what follows the key of a literal ("|") or folded (">") scalar.
+type blockHeader struct {
+	folded bool
+	// margin is the indent of the text, or -1 if its first line is to tell.
+	margin int
+	// ending is "-" to strip the final newlines, "+" to keep them all, or empty to keep one.
+	ending string
+}
+
+func (p *blockParser) blockHeader(column int) blockHeader {
+	text := p.rest()
+	header := blockHeader{folded: text[0] == '>', margin: -1}
+	text = text[1:]
+	if len(text) > 0 && text[0] >= '1' && text[0] <= '9' {
+		header.margin = column + int(text[0]-'0')
+		text = text[1:]
+	}
+	header.ending = string(text)
+	require(header.ending == "" || header.ending == "-" || header.ending == "+")
+	return header
+}
+
+// blockScalar reads a literal or folded scalar.
+func (p *blockParser) blockScalar(column int) {
+	firstLine := p.line
+	header := p.blockHeader(column)
 	p.scratch = p.scratch[:0]
 
-	margin := -1         // the indent of the first line with text
+	margin := header.margin
 	breaks := 0          // the newlines since the last line with text
 	wasAtMargin := false // whether that line began at the margin
 	for p.nextLine(); !p.atEnd(); p.nextLine() {
 		line := p.rest()
-		spaces := len(line) - len(strings.TrimLeft(line, " "))
+		spaces := leadingSpaces(line)
 		blank := spaces == len(line)
-		if margin < 0 && line != "" {
+		if margin < 0 && len(line) > 0 {
 			margin = spaces
-			p.require(margin > column && !blank)
+			require(margin > column && !blank)
 		}
 		// Spaces beyond the margin are text.
 		if blank && spaces <= max(margin, 0) {
@@ -151,21 +178,28 @@ func (p *blockParser) blockScalar(column int) *yaml.Node {
 
 		// Lines that are indented further are never folded.
 		atMargin := spaces == margin
-		if folded && wasAtMargin && atMargin {
+		if header.folded && wasAtMargin && atMargin {
 			p.addFolded(breaks)
 		} else {
 			p.addNewlines(breaks)
 		}
 		p.scratch = append(p.scratch, line[margin:]...)
+		p.at += len(line)
 		breaks = 1
 		wasAtMargin = atMargin
 	}
 
-	hasText := margin >= 0
-	if hasText && !stripped {
+	p.addEnding(header, breaks)
+	p.out.addText(firstLine, p.scratch)
+	p.nextContent()
+}
+
+// addEnding adds what a block scalar keeps of the newlines after its text.
+func (p *blockParser) addEnding(header blockHeader, breaks int) {
+	switch {
+	case header.ending == "+":
+		p.addNewlines(breaks)
+	case header.ending == "" && len(p.scratch) > 0:
 		p.addNewlines(1)
 	}
-	n.Value = string(p.scratch)
-	p.nextContent()
-	return n
 }

@@ -3,27 +3,14 @@ package yamldoc
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
-
-	"github.com/chandler-dev/chandler/catalog"
 )
 
-// A converter writes YAML nodes as canonical JSON.
+// A converter writes the library's YAML nodes as canonical JSON.
 type converter struct {
-	file      string
-	documents []*Document
-
-	// json and marks belong to the document being written.
-	json  []byte
-	marks []mark
-
+	*output
 	aliasDepth int // how many aliases are being expanded
 	expanded   int // roughly how many bytes aliases have added to the file
 }
@@ -33,27 +20,8 @@ func (c *converter) document(root *yaml.Node) error {
 	if err := c.value(root, 0); err != nil {
 		return err
 	}
-	if string(c.json) != "null" {
-		c.documents = append(c.documents, &Document{
-			JSON:  slices.Clip(c.json),
-			Start: catalog.Position{File: c.file, Line: root.Line},
-			marks: c.marks,
-		})
-	}
-
-	// The next document uses what is left of the buffer.
-	c.json = c.json[len(c.json):]
-	c.marks = nil
+	c.endDocument(root.Line)
 	return nil
-}
-
-// mark records the line of the JSON that is written next, unless the last mark says the same.
-func (c *converter) mark(line int, written string) {
-	sameLine := len(c.marks) > 0 && c.marks[len(c.marks)-1].line == line
-	if sameLine && written == "" {
-		return
-	}
-	c.marks = append(c.marks, mark{offset: len(c.json), line: line, written: written})
 }
 
 // checkLimits is called on the way into a node. What an alias repeats counts toward maxExpansion.
@@ -96,40 +64,26 @@ func (c *converter) value(n *yaml.Node, depth int) error {
 }
 
 func (c *converter) sequence(n *yaml.Node, depth int) error {
-	c.mark(n.Line, "")
-	c.json = append(c.json, '[')
+	c.markLine(n.Line)
+	c.addByte('[')
 	for i, item := range n.Content {
 		if i > 0 {
-			c.json = append(c.json, ',')
+			c.addByte(',')
 		}
 		if err := c.value(item, depth+1); err != nil {
 			return err
 		}
 	}
-	c.json = append(c.json, ']')
+	c.addByte(']')
 	return nil
 }
 
 func (c *converter) scalar(n *yaml.Node) {
 	if literal, ok := jsonLiteral(n); ok {
-		c.mark(n.Line, n.Value)
-		c.json = append(c.json, literal...)
+		c.addLiteral(n.Line, literal, n.Value)
 		return
 	}
-	c.mark(n.Line, "")
-	c.quote(n.Value)
-}
-
-func (c *converter) quote(text string) {
-	start := len(c.json)
-	// The parser has checked that the text is UTF-8.
-	c.json, _ = jsontext.AppendQuote(c.json, text)
-
-	// Canonical JSON escapes these two separators. Looking for their first byte is much faster.
-	if strings.IndexByte(text, 0xe2) >= 0 && strings.ContainsAny(text, "\u2028\u2029") {
-		canonical, _ := catalog.CanonicalJSON(c.json[start:])
-		c.json = append(c.json[:start], canonical...)
-	}
+	c.addText(n.Line, []byte(n.Value))
 }
 
 // A member is a key of a mapping, with its value.
@@ -149,15 +103,14 @@ func (c *converter) mapping(n *yaml.Node, depth int) error {
 	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.key, b.key) })
 	members = slices.CompactFunc(members, func(a, b member) bool { return a.key == b.key })
 
-	c.mark(n.Line, "")
-	c.json = append(c.json, '{')
+	c.markLine(n.Line)
+	c.addByte('{')
 	for i, m := range members {
 		if i > 0 {
-			c.json = append(c.json, ',')
+			c.addByte(',')
 		}
-		c.mark(m.line, "")
-		c.quote(m.key)
-		c.json = append(c.json, ':')
+		c.addText(m.line, []byte(m.key))
+		c.addByte(':')
 
 		value := m.value
 		if m.merged {
@@ -168,7 +121,7 @@ func (c *converter) mapping(n *yaml.Node, depth int) error {
 			return err
 		}
 	}
-	c.json = append(c.json, '}')
+	c.addByte('}')
 	return nil
 }
 
@@ -232,58 +185,4 @@ func keyText(key *yaml.Node) string {
 		return literal
 	}
 	return key.Value
-}
-
-// jsonLiteral returns the JSON for a scalar that YAML 1.1, which Kubernetes reads, does not take as text.
-func jsonLiteral(n *yaml.Node) (string, bool) {
-	if isExplicitText(n) {
-		return "", false
-	}
-
-	switch n.Value {
-	case "", "~", "null", "Null", "NULL":
-		return "null", true
-	case "y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON":
-		return "true", true
-	case "n", "N", "no", "No", "NO", "false", "False", "FALSE", "off", "Off", "OFF":
-		return "false", true
-	}
-	mayBeNumber := strings.IndexByte("+-.0123456789", n.Value[0]) >= 0
-	if !mayBeNumber {
-		return "", false
-	}
-	return jsonNumber(n.Value)
-}
-
-// IsText reports whether Kubernetes reads a scalar as text, and not as a null, a number or a boolean.
-func IsText(n *yaml.Node) bool {
-	_, isLiteral := jsonLiteral(n)
-	return !isLiteral
-}
-
-// isExplicitText reports whether a scalar's tag, quotes or block style make it text, whatever it holds.
-func isExplicitText(n *yaml.Node) bool {
-	if n.Style&yaml.TaggedStyle != 0 {
-		return n.Tag == "!!str"
-	}
-	return n.Style != 0
-}
-
-var floatPattern = regexp.MustCompile(`^[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?$`)
-
-func jsonNumber(text string) (string, bool) {
-	digits := strings.ReplaceAll(text, "_", "")
-	if integer, err := strconv.ParseInt(digits, 0, 64); err == nil {
-		return strconv.FormatInt(integer, 10), true
-	}
-	if integer, err := strconv.ParseUint(digits, 0, 64); err == nil {
-		return strconv.FormatUint(integer, 10), true
-	}
-
-	// Go reads more forms as floats than YAML does.
-	float, err := strconv.ParseFloat(digits, 64)
-	if err != nil || !floatPattern.MatchString(digits) || math.IsInf(float, 0) {
-		return "", false
-	}
-	return jsontext.Float(float).String(), true
 }

@@ -15,9 +15,12 @@ const byteOrderMark = "\uFEFF"
 var joinedMark = []byte("\n" + byteOrderMark)
 
 // ToUTF8 returns the text of a file, which is UTF-8 unless a byte-order mark says otherwise.
-func ToUTF8(file string, data []byte) ([]byte, error) {
+func ToUTF8(file string, data []byte) ([]byte, error) { return appendUTF8(nil, file, data) }
+
+// appendUTF8 is [ToUTF8], in the memory of an empty buffer.
+func appendUTF8(buffer []byte, file string, data []byte) ([]byte, error) {
 	// The library's UTF-8 decoder would replace bad bytes silently, so they pass through to checkText.
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, _, err := transform.Append(unicode.BOMOverride(transform.Nop), buffer, data)
 	if err != nil {
 		return nil, faultAt(file, 0, err.Error(), "save the file as UTF-8")
 	}
@@ -25,7 +28,8 @@ func ToUTF8(file string, data []byte) ([]byte, error) {
 		return nil, err
 	}
 
-	if bytes.Contains(text, joinedMark) {
+	// YAML has many lines, so the mark itself is much quicker to look for.
+	if bytes.Contains(text, []byte(byteOrderMark)) {
 		text = bytes.ReplaceAll(text, joinedMark, newline)
 	}
 	return text, nil

@@ -51,7 +51,8 @@ func (d *Document) Members() iter.Seq2[string, *Document] {
 				child.Start = position
 			} else {
 				child.Start = d.positionAt(start)
-				child.marks = d.marksWithin(start, end)
+				child.marks = d.marks[d.firstMarkAfter(start)-1 : d.firstMarkAfter(end-1)]
+				child.base = d.base + start
 			}
 			if !yield(key, child) {
 				return
@@ -65,22 +66,22 @@ func atClosingBracket(decoder *jsontext.Decoder) bool {
 	return kind == '}' || kind == ']'
 }
 
-// marksWithin returns the marks of a part of the JSON, with offsets from the start of that part.
-func (d *Document) marksWithin(start, end int) []mark {
-	first := d.markAt(start)
-	if first.offset != start {
-		first.written = ""
-	}
+type keyedDocument struct {
+	key   string
+	value *Document
+}
 
-	marks := []mark{{line: first.line, written: first.written}}
-	for _, m := range d.marks[d.firstMarkAfter(start):] {
-		if m.offset >= end {
-			break
-		}
-		m.offset -= start
-		marks = append(marks, m)
+// Indexed returns the document with its members found once, for one that many lookups would each read through.
+func (d *Document) Indexed() *Document {
+	if d == nil {
+		return nil
 	}
-	return marks
+	indexed := *d
+	indexed.members = nil
+	for key, value := range d.Members() {
+		indexed.members = append(indexed.members, keyedDocument{key: key, value: value})
+	}
+	return &indexed
 }
 
 // At returns the value at a path of keys and list indexes, or nil. Case does not count.
@@ -88,9 +89,22 @@ func (d *Document) At(path ...string) *Document {
 	if len(path) == 0 {
 		return d
 	}
-	for key, child := range d.Members() {
-		if strings.EqualFold(key, path[0]) {
-			return child.At(path[1:]...)
+	return d.member(path[0]).At(path[1:]...)
+}
+
+func (d *Document) member(key string) *Document {
+	if d != nil && d.members != nil {
+		for _, m := range d.members {
+			if strings.EqualFold(m.key, key) {
+				return m.value
+			}
+		}
+		return nil
+	}
+
+	for name, value := range d.Members() {
+		if strings.EqualFold(name, key) {
+			return value
 		}
 	}
 	return nil
@@ -125,7 +139,7 @@ func (d *Document) textAt(offset int, value jsontext.Value) string {
 	case '0', 't', 'f':
 		// A number or a boolean may have been written otherwise than JSON gives it, as 1.10 or yes.
 		m := d.markAt(offset)
-		if m.offset == offset && m.written != "" {
+		if m.offset == d.base+offset && m.written != "" {
 			return m.written
 		}
 		return string(value)

@@ -13,7 +13,7 @@ var versionLike = regexp.MustCompile(`^\d+\.\d*0$`)
 
 // HasShortenedNumbers is a quick test of whether [Document.ShortenedNumbers] would find any in a part of the document.
 func (d *Document) HasShortenedNumbers() bool {
-	return slices.ContainsFunc(d.marks, func(m mark) bool { return versionLike.MatchString(m.written) })
+	return slices.ContainsFunc(d.ownMarks(), func(m mark) bool { return versionLike.MatchString(m.written) })
 }
 
 // ShortenedNumbers warns of each unquoted number such as 4.10, which is read as 4.1. It is for
@@ -24,7 +24,7 @@ func (d *Document) ShortenedNumbers() catalog.Findings {
 	}
 	var findings catalog.Findings
 	// Only YAML has marks. In JSON a writer has to choose between a number and text.
-	for _, m := range d.marks {
+	for _, m := range d.ownMarks() {
 		if versionLike.MatchString(m.written) {
 			shortened, _ := jsonNumber(m.written)
 			findings = append(findings, catalog.Finding{
@@ -36,4 +36,12 @@ func (d *Document) ShortenedNumbers() catalog.Findings {
 		}
 	}
 	return findings
+}
+
+// ownMarks leaves out a first mark that gives only the line, and belongs to an earlier value.
+func (d *Document) ownMarks() []mark {
+	if len(d.marks) > 0 && d.marks[0].offset < d.base {
+		return d.marks[1:]
+	}
+	return d.marks
 }

@@ -18,15 +18,26 @@ import (
 var newline = []byte("\n")
 
 // Parse returns the documents of a file. Its error carries a finding.
-func Parse(file string, data []byte) ([]*Document, error) {
-	data, err := ToUTF8(file, data)
+func Parse(file string, data []byte) ([]*Document, error) { return new(Parser).Parse(file, data) }
+
+// A Parser reads many files in the same memory. Its zero value is ready.
+type Parser struct {
+	text  []byte
+	block blockParser
+	out   output
+}
+
+// Parse is [Parse], but the documents are valid only until its next call.
+func (p *Parser) Parse(file string, data []byte) ([]*Document, error) {
+	data, err := appendUTF8(p.text[:0], file, data)
 	if err != nil {
 		return nil, err
 	}
+	p.text = data
 
 	looksLikeJSON := bytes.HasPrefix(bytes.TrimLeft(data, " \t\r\n"), []byte("{"))
 	if !looksLikeJSON {
-		return parseYAML(file, data)
+		return p.parseYAML(file, data)
 	}
 	documents, errJSON := parseJSON(file, data)
 	if errJSON == nil {
@@ -38,7 +49,7 @@ func Parse(file string, data []byte) ([]*Document, error) {
 	if isJSONStream {
 		return nil, errJSON
 	}
-	documents, err = parseYAML(file, data)
+	documents, err = p.parseYAML(file, data)
 	if err != nil {
 		return nil, errJSON
 	}
@@ -93,27 +104,28 @@ func jsonFault(file string, data []byte, line int, err error) error {
 	return faultAt(file, line, "invalid JSON: "+err.Error(), "look for a missing or extra comma, quote or bracket")
 }
 
-func parseYAML(file string, data []byte) ([]*Document, error) {
+func (p *Parser) parseYAML(file string, data []byte) ([]*Document, error) {
 	// kubectl and opm add a missing final newline, which becomes part of a block scalar that ends the file.
 	if !bytes.HasSuffix(data, newline) {
 		data = slices.Concat(data, newline)
 	}
-	if documents, ok := parseQuickly(file, data); ok {
+	if documents, ok := p.parseQuickly(file, data); ok {
 		return documents, nil
 	}
-	return parseFully(file, data)
+	return p.parseFully(file, data)
 }
 
 // parseQuickly uses the [blockParser], which reads only some YAML, and explains no fault.
-func parseQuickly(file string, data []byte) ([]*Document, bool) {
-	c := converter{file: file, json: make([]byte, 0, len(data)*2/3)}
-	ok := parseBlocks(data, c.document)
-	return c.documents, ok
+func (p *Parser) parseQuickly(file string, data []byte) ([]*Document, bool) {
+	p.out.reset(file, data)
+	ok := p.block.parse(data, &p.out)
+	return p.out.documents, ok
 }
 
 // parseFully uses the YAML library.
-func parseFully(file string, data []byte) ([]*Document, error) {
-	c := converter{file: file}
+func (p *Parser) parseFully(file string, data []byte) ([]*Document, error) {
+	p.out.reset(file, data)
+	c := converter{output: &p.out}
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
 		var root yaml.Node

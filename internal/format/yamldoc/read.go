@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +13,11 @@ var errTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB; split
 
 // ReadFile returns the bytes of a regular file that is within [MaxFileSize].
 func ReadFile(fsys fs.FS, name string) ([]byte, error) {
+	return ReadFileInto(new(bytes.Buffer), fsys, name)
+}
+
+// ReadFileInto is [ReadFile], in the memory of a buffer. It drops what the buffer held.
+func ReadFileInto(buffer *bytes.Buffer, fsys fs.FS, name string) ([]byte, error) {
 	info, err := fs.Stat(fsys, name)
 	if err != nil {
 		return nil, err
@@ -22,7 +28,17 @@ func ReadFile(fsys fs.FS, name string) ([]byte, error) {
 	if info.Size() > MaxFileSize {
 		return nil, errTooLarge
 	}
-	return fs.ReadFile(fsys, name)
+
+	file, err := fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+
+	buffer.Reset()
+	buffer.Grow(int(info.Size()) + bytes.MinRead)
+	_, err = buffer.ReadFrom(file)
+	return buffer.Bytes(), err
 }
 
 // Read returns the rest of an open file, which may be a pipe, if it is within [MaxFileSize].

@@ -32,6 +32,10 @@ type Document struct {
 	Start catalog.Position
 	// marks is sorted by offset. Without marks, JSON is the source, with its line breaks.
 	marks []mark
+	// base is the offset that the marks give the start of JSON, which may be a part of something larger.
+	base int
+	// members is set by [Document.Indexed].
+	members []keyedDocument
 }
 
 // A mark says which line of the YAML the JSON came from, starting at an offset.
@@ -46,12 +50,12 @@ func (d *Document) markAt(offset int) mark {
 	if d.marks == nil {
 		return mark{line: d.Start.Line + bytes.Count(d.JSON[:offset], newline)}
 	}
-	return d.marks[max(0, d.firstMarkAfter(offset)-1)]
+	return d.marks[d.firstMarkAfter(offset)-1]
 }
 
 // firstMarkAfter returns the index of the first mark beyond an offset.
 func (d *Document) firstMarkAfter(offset int) int {
-	return sort.Search(len(d.marks), func(i int) bool { return d.marks[i].offset > offset })
+	return sort.Search(len(d.marks), func(i int) bool { return d.marks[i].offset > d.base+offset })
 }
 
 func (d *Document) positionAt(offset int) catalog.Position {
