@@ -67,7 +67,7 @@ func (r Requirement) MetBy(b *Bundle, passes func(rule string, b *Bundle) bool) 
 	case r.CEL != "" && passes != nil:
 		return passes(r.CEL, b)
 	case r.CEL != "":
-		return ruleCache{}.passes(r.CEL, b)
+		return newRuleCache().passes(r.CEL, b)
 	default:
 		want := r.Capability()
 		return slices.ContainsFunc(b.Properties, func(p Property) bool {
@@ -86,18 +86,28 @@ func (b *Bundle) AllProperties(yield func(string, json.RawMessage) bool) {
 	}
 }
 
-// A ruleCache compiles each rule once. An unreadable rule is nil, and passes nothing.
-type ruleCache map[string]*celrule.Rule
+// A ruleCache compiles each rule once.
+type ruleCache struct {
+	// compiled has nil for an unreadable rule, which passes nothing.
+	compiled map[string]*celrule.Rule
+	// cutOff counts the runs that have passed [celrule.CostLimit].
+	cutOff int
+}
 
-func (cache ruleCache) passes(text string, b *Bundle) bool {
-	rule, ok := cache[text]
+func newRuleCache() *ruleCache { return &ruleCache{compiled: map[string]*celrule.Rule{}} }
+
+func (cache *ruleCache) passes(text string, b *Bundle) bool {
+	rule, ok := cache.compiled[text]
 	if !ok {
 		rule, _ = celrule.Compile(text)
-		cache[text] = rule
+		cache.compiled[text] = rule
 	}
 	if rule == nil {
 		return false
 	}
-	matches, _ := rule.Match(b.AllProperties)
+	matches, cost := rule.Match(b.AllProperties)
+	if cost > celrule.CostLimit {
+		cache.cutOff++
+	}
 	return matches
 }

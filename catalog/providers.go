@@ -3,6 +3,7 @@ package catalog
 import (
 	"slices"
 
+	"github.com/chandler-dev/chandler/internal/format/celrule"
 	"github.com/chandler-dev/chandler/internal/spelling"
 )
 
@@ -10,7 +11,7 @@ import (
 type providers struct {
 	catalog      *Catalog
 	byCapability map[string][]*Bundle
-	rules        ruleCache
+	rules        *ruleCache
 }
 
 func newProviders(c *Catalog) providers {
@@ -36,7 +37,7 @@ func newProviders(c *Catalog) providers {
 			}
 		}
 	}
-	return providers{catalog: c, byCapability: byCapability, rules: ruleCache{}}
+	return providers{catalog: c, byCapability: byCapability, rules: newRuleCache()}
 }
 
 // of returns the bundles that meet a requirement, in the catalog's order.
@@ -45,10 +46,7 @@ func (index providers) of(r Requirement) []*Bundle {
 		return index.byCapability[capability]
 	}
 	var found []*Bundle
-	for _, p := range index.catalog.Packages {
-		if r.Package != "" && r.Package != p.Name {
-			continue
-		}
+	for _, p := range index.packagesFor(r) {
 		for _, b := range p.Bundles {
 			if r.MetBy(b, index.rules.passes) {
 				found = append(found, b)
@@ -56,6 +54,17 @@ func (index providers) of(r Requirement) []*Bundle {
 		}
 	}
 	return found
+}
+
+// packagesFor returns the packages that could meet a requirement.
+func (index providers) packagesFor(r Requirement) []*Package {
+	if r.Package == "" {
+		return index.catalog.Packages
+	}
+	if p := index.catalog.Package(r.Package); p != nil {
+		return []*Package{p}
+	}
+	return nil
 }
 
 // Providers returns a function that gives the bundles that meet a requirement, in the catalog's
@@ -77,14 +86,27 @@ func (c *Catalog) UnmetRequirements() Findings {
 			requirements, _ := b.Requirements()
 			for _, requirement := range requirements {
 				text := requirement.String()
-				if !seen[text] && len(index.of(requirement)) == 0 {
-					c.reportUnmet(r.about(b), requirement)
+				if !seen[text] {
+					index.reportIfUnmet(r.about(b), requirement)
 				}
 				seen[text] = true
 			}
 		}
 	}
 	return findings
+}
+
+func (index providers) reportIfUnmet(r report, requirement Requirement) {
+	cutOffBefore := index.rules.cutOff
+	if len(index.of(requirement)) > 0 {
+		return
+	}
+	if index.rules.cutOff > cutOffBefore {
+		r.warnf("%s has a rule that passes the limit of %d cost units, and so counts as false", r.bundle,
+			celrule.CostLimit).fix("simplify the rule in its %s", TypeConstraint)
+		return
+	}
+	index.catalog.reportUnmet(r, requirement)
 }
 
 func (c *Catalog) reportUnmet(r report, requirement Requirement) {

@@ -23,6 +23,8 @@ type demand struct {
 	rejected []rejection
 	// withheld lists the bundles that would meet it, but whose package has a slot. Only that slot may take them.
 	withheld []offer
+	// untested lists the bundles that might meet it, but on which a CEL rule passed its limit.
+	untested []*catalog.Bundle
 }
 
 type demandKey struct {
@@ -156,7 +158,13 @@ func (p *problem) offerChannel(d *demand, c *Catalog, pkg *catalog.Package, ch c
 	}
 
 	for _, b := range ch.bundles {
-		if seen[b] || !meets(b) {
+		if seen[b] {
+			continue
+		}
+		if !meets(b) {
+			if p.matcher.wasCutOff(d.Requirement, b) {
+				d.untested = append(d.untested, b)
+			}
 			continue
 		}
 		seen[b] = true

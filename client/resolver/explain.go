@@ -2,12 +2,14 @@ package resolver
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver/internal/sat"
+	"github.com/chandler-dev/chandler/internal/format/celrule"
 	"github.com/chandler-dev/chandler/internal/spelling"
 )
 
@@ -39,15 +41,18 @@ type draft struct {
 }
 
 // explainFailures explains each goal among the wishes that the last solution lacks.
-func (p *problem) explainFailures(wishes []sat.Var) []*Explanation {
+func (p *problem) explainFailures(ctx context.Context, wishes []sat.Var) ([]*Explanation, error) {
 	var failures []*Explanation
 	for _, wish := range wishes {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		s := p.nodes[wish].goal
 		if s != nil && !p.solver.Chosen(wish) {
 			failures = append(failures, p.explain(s, wish, s.goalText(nil)))
 		}
 	}
-	return failures
+	return failures, nil
 }
 
 // explain says why the last solution lacks a slot's goal, or one of its options.
@@ -221,7 +226,12 @@ func (e *explainer) tellRejections(rejected []rejection) {
 
 // tellOffers says what could meet a demand, and what stands in the way of the rest.
 func (e *explainer) tellOffers(d *demand) {
-	if len(d.providers.Options)+len(d.rejected)+len(d.withheld) == 0 {
+	if len(d.untested) > 0 {
+		text := fmt.Sprintf("its rule passes the limit of %d cost units on ", celrule.CostLimit)
+		e.say(Offers, text+"%s", d.untested[0])
+		e.suggest("have its author simplify that rule")
+	}
+	if len(d.providers.Options)+len(d.rejected)+len(d.withheld)+len(d.untested) == 0 {
 		e.tellAbsence(d)
 		return
 	}

@@ -1,6 +1,8 @@
 package resolver_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -33,7 +35,7 @@ func TestTheCostOfRules(t *testing.T) {
 		want            string
 	}{
 		{"within both limits", 3100, 200, "wanted.v1.0.0"},
-		{"one evaluation past its limit", 3200, 0, "no catalog has a bundle that passes the rule"},
+		{"one evaluation past its limit", 3200, 0, "its rule passes the limit of 100000 cost units"},
 		{"all of them past theirs", 3100, 210, "passed their budget of 20000000 cost units"},
 	}
 	for _, c := range cases {
@@ -75,5 +77,52 @@ func TestAnEndlessSearchStops(t *testing.T) {
 	// The real budget is slow to spend.
 	if os.Getenv("CHANDLER_FULL") != "" {
 		expectStopped(must.Get(resolver.Resolve(t.Context(), request)), "300000000")
+	}
+}
+
+// rivalSubscriptions asks, in many namespaces, for a package that only one of them can have.
+func rivalSubscriptions(namespaces int) resolver.Request {
+	const versions = 20
+	var question strings.Builder
+	for i := range versions {
+		fmt.Fprintf(&question, "app/stable 1.%d.0 replaces=1.%d.0 modes=AllNamespaces\n", i+1, i)
+	}
+	for i := range namespaces {
+		fmt.Fprintf(&question, "subscribe n%d/app\n", i)
+	}
+	return parse(question.String())
+}
+
+func TestRivalSubscriptionsTakeStepsInProportion(t *testing.T) {
+	for _, namespaces := range []int{20, 200} {
+		result := must.Get(resolver.ResolveWithin(t.Context(), rivalSubscriptions(namespaces), 1000*namespaces))
+		if len(result.Groups) != 1 || len(result.Failures) != namespaces-1 {
+			t.Fatalf("%d namespaces: got %d groups and %d failures", namespaces, len(result.Groups), len(result.Failures))
+		}
+		if got := result.Failures[0].Error(); !strings.Contains(got, "app would serve the whole cluster") {
+			t.Errorf("%d namespaces: got %s", namespaces, got)
+		}
+	}
+}
+
+// An impatientContext ends once it has been asked some number of times.
+type impatientContext struct {
+	context.Context
+	patience int
+}
+
+func (c *impatientContext) Err() error {
+	c.patience--
+	if c.patience < 0 {
+		return context.Canceled
+	}
+	return nil
+}
+
+func TestASearchEndsWithItsContext(t *testing.T) {
+	// This is more than the preparation takes, so the context ends in the middle of the one search.
+	ctx := &impatientContext{Context: t.Context(), patience: 1000}
+	if _, err := resolver.Resolve(ctx, pigeonholes(14)); !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
 	}
 }

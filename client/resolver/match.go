@@ -14,7 +14,9 @@ const ruleBudget = 200 * celrule.CostLimit
 type matcher struct {
 	rules   map[string]*celrule.Rule
 	results map[ruleRun]bool
-	cost    uint64
+	// cutOff holds the runs that passed [celrule.CostLimit].
+	cutOff map[ruleRun]bool
+	cost   uint64
 }
 
 type ruleRun struct {
@@ -23,7 +25,7 @@ type ruleRun struct {
 }
 
 func newMatcher() *matcher {
-	return &matcher{rules: map[string]*celrule.Rule{}, results: map[ruleRun]bool{}}
+	return &matcher{rules: map[string]*celrule.Rule{}, results: map[ruleRun]bool{}, cutOff: map[ruleRun]bool{}}
 }
 
 func (m *matcher) meets(r *requirement, b *catalog.Bundle, t *traits) bool {
@@ -50,7 +52,19 @@ func (m *matcher) passes(text string, b *catalog.Bundle) bool {
 	passed, cost := m.rules[text].Match(b.AllProperties)
 	m.results[run] = passed
 	m.cost += cost
+	if cost > celrule.CostLimit {
+		m.cutOff[run] = true
+	}
 	return passed
+}
+
+// wasCutOff reports whether any rule within a requirement has passed its limit on a bundle.
+func (m *matcher) wasCutOff(r catalog.Requirement, b *catalog.Bundle) bool {
+	if len(m.cutOff) == 0 {
+		return false
+	}
+	partWasCutOff := func(part catalog.Requirement) bool { return m.wasCutOff(part, b) }
+	return m.cutOff[ruleRun{r.CEL, b}] || slices.ContainsFunc(slices.Concat(r.All, r.Any, r.Not), partWasCutOff)
 }
 
 func (m *matcher) exhausted() bool { return m.cost > ruleBudget }

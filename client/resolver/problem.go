@@ -1,6 +1,8 @@
 package resolver
 
 import (
+	"context"
+
 	"github.com/blang/semver/v4"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -94,7 +96,8 @@ func (c *candidate) isInstalled() bool { return c.catalog == nil }
 // reaches reports whether the candidate could meet requirements in a namespace.
 func (c *candidate) reaches(namespace string) bool { return c.namespace == namespace || c.clusterWide }
 
-func newProblem(request Request, m *matcher, withdrawn map[Name]*Explanation) *problem {
+// newProblem fails only if ctx ends.
+func newProblem(ctx context.Context, request Request, m *matcher, withdrawn map[Name]*Explanation) (*problem, error) {
 	// Most slots take three variables: what is installed, its wish to stay, and the goal. Some take more.
 	slots := max(len(request.Subscriptions), len(request.Installed))
 	variables := 4 * slots
@@ -134,13 +137,19 @@ func newProblem(request Request, m *matcher, withdrawn map[Name]*Explanation) *p
 
 	p.addSlots(withdrawn)
 	for i := 0; i < len(p.candidates); i++ { //nolint:intrange // The list grows as demands bring in more candidates.
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		p.addRequirements(p.candidates[i])
 	}
 	for _, d := range p.demands {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		p.addProviders(d)
 	}
 	p.addConflicts()
-	return p
+	return p, nil
 }
 
 func (p *problem) newVar(n node) sat.Var {

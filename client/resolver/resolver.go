@@ -14,8 +14,11 @@ package resolver
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
+
+	"github.com/chandler-dev/chandler/client/resolver/internal/sat"
 )
 
 // searchBudget bounds the steps spent on one set of linked Subscriptions, at a few seconds.
@@ -31,7 +34,11 @@ func resolve(ctx context.Context, request Request, budget int) (Result, error) {
 	matcher := newMatcher()
 	withdrawn := map[Name]*Explanation{}
 	for {
-		result, undecided, err := newProblem(request, matcher, withdrawn).solve(ctx, budget)
+		p, err := newProblem(ctx, request, matcher, withdrawn)
+		if err != nil {
+			return Result{}, err
+		}
+		result, undecided, err := p.solve(ctx, budget)
 		if err != nil {
 			return Result{}, err
 		}
@@ -48,19 +55,23 @@ func (p *problem) solve(ctx context.Context, budget int) (Result, map[Name]*Expl
 	var result Result
 	undecided := map[Name]*Explanation{}
 	for _, wishes := range p.solver.Split(p.wishes) {
-		if err := ctx.Err(); err != nil {
-			return Result{}, nil, err
-		}
-		chosen, err := p.solver.Solve(wishes, budget)
-		if err != nil {
+		chosen, err := p.solver.Solve(ctx, wishes, budget)
+		if errors.Is(err, sat.ErrBudget) {
 			p.recordTooHard(wishes, budget, undecided)
 			continue
+		}
+		if err != nil {
+			return Result{}, nil, err
 		}
 		p.recordGaps(wishes, undecided)
 		if len(undecided) > 0 {
 			continue
 		}
-		result.Failures = append(result.Failures, p.explainFailures(wishes)...)
+		failures, err := p.explainFailures(ctx, wishes)
+		if err != nil {
+			return Result{}, nil, err
+		}
+		result.Failures = append(result.Failures, failures...)
 		result.Groups = p.appendGroups(result.Groups, chosen)
 	}
 

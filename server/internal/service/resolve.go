@@ -4,6 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
@@ -14,7 +18,9 @@ import (
 )
 
 const (
-	maxResolveItems  = 500
+	maxResolveItems = 500
+	// maxResolveTime is for a whole request, which may hold many searches with a budget each.
+	maxResolveTime   = 20 * time.Second
 	defaultNamespace = "operators"
 )
 
@@ -41,7 +47,7 @@ func (c *Catalog) Resolve(ctx context.Context, request *catalogv1.ResolveRequest
 		if err != nil {
 			return nil, err
 		}
-		result, err := resolver.Resolve(ctx, converted)
+		result, err := resolveWithin(ctx, converted, maxResolveTime)
 		if err != nil {
 			return nil, err
 		}
@@ -50,6 +56,18 @@ func (c *Catalog) Resolve(ctx context.Context, request *catalogv1.ResolveRequest
 		reply.Digest = v.Digest()
 		return reply, nil
 	})
+}
+
+func resolveWithin(ctx context.Context, request resolver.Request, limit time.Duration) (resolver.Result, error) {
+	limited, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+
+	result, err := resolver.Resolve(limited, request)
+	if err != nil && ctx.Err() == nil {
+		return result, status.Errorf(codes.ResourceExhausted,
+			"the dry run passed its limit of %s; give fewer subscriptions, or use chandler resolve", limit)
+	}
+	return result, err
 }
 
 func resolverRequest(request *catalogv1.ResolveRequest, light lightCatalog) (resolver.Request, error) {

@@ -66,6 +66,11 @@ func (s *Solver) propagate() *clause {
 		if conflict := s.excludeRivals(l.variable()); conflict != nil {
 			return conflict
 		}
+		for _, need := range s.vars[l.variable()].needs {
+			if conflict := s.excludeCommonRivals(need); conflict != nil {
+				return conflict
+			}
+		}
 	}
 	return nil
 }

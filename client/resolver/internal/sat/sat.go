@@ -66,7 +66,7 @@ type variable struct {
 	reason *clause
 	// chosen is set once the agenda takes the variable. It may hold without that.
 	chosen bool
-	// seen is scratch space for [Solver.learn].
+	// seen is scratch space, and false between uses.
 	seen bool
 }
 

@@ -125,7 +125,7 @@ func TestAgreesWithBruteForce(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		solver, r := randomSolver(random)
 		for _, wishes := range solver.Split(someVars(random, 3)) {
-			got, err := solver.Solve(wishes, 1e6)
+			got, err := solver.Solve(t.Context(), wishes, 1e6)
 			want := r.preferred(wishes)
 			if err != nil || !slices.Equal(got, want) {
 				t.Fatalf("seed %d: got %v, %v; want %v", seed, got, err, want)
@@ -184,10 +184,10 @@ func TestBudgetStopsOnlyTheHardPart(t *testing.T) {
 	for _, pigeons := range inHole {
 		solver.Exclude(pigeons...)
 	}
-	if _, err := solver.Solve([]sat.Var{hard}, 1e5); !errors.Is(err, sat.ErrBudget) {
+	if _, err := solver.Solve(t.Context(), []sat.Var{hard}, 1e5); !errors.Is(err, sat.ErrBudget) {
 		t.Errorf("got %v, want the budget passed", err)
 	}
-	if got, err := solver.Solve([]sat.Var{easy}, 1e5); err != nil || !slices.Equal(got, []sat.Var{easy}) {
+	if got, err := solver.Solve(t.Context(), []sat.Var{easy}, 1e5); err != nil || !slices.Equal(got, []sat.Var{easy}) {
 		t.Errorf("got %v, %v for the easy part", got, err)
 	}
 }

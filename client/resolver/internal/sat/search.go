@@ -1,6 +1,9 @@
 package sat
 
-import "slices"
+import (
+	"context"
+	"slices"
+)
 
 // An agenda is the work that choices have made. It only grows between
 // decisions, so a checkpoint of its lengths is enough to go back.
@@ -17,9 +20,12 @@ type checkpoint struct{ trail, needs, chosen, nextWish, nextNeed int }
 
 // Solve returns the preferred solution, in the order chosen. A step of the
 // budget is one look at a rule or at one of its variables.
-func (s *Solver) Solve(wishes []Var, budget int) ([]Var, error) {
+func (s *Solver) Solve(ctx context.Context, wishes []Var, budget int) ([]Var, error) {
 	s.start(wishes)
 	for s.steps <= budget {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
 		if conflict := s.propagate(); conflict != nil {
 			// Choosing nothing meets every rule, so a decision is always to blame.
 			s.learn(conflict)
