@@ -2,6 +2,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strings"
@@ -25,6 +26,7 @@ func (c *Client) Session(ctx context.Context) (*Client, error) {
 }
 
 // greetOnce remembers how each registry answers the request by which the library learns how to log in.
+// So a silent registry costs one wait, and not one for each image.
 type greetOnce struct {
 	http.RoundTripper
 	greetings sync.Map
@@ -51,7 +53,7 @@ func (t *greetOnce) RoundTrip(request *http.Request) (*http.Response, error) {
 
 	response, err := t.RoundTripper.RoundTrip(request)
 	switch {
-	case err != nil && speaksPlainHTTP(err):
+	case errors.Is(err, errSilent), err != nil && speaksPlainHTTP(err):
 		t.greetings.Store(request.URL.String(), greeting{err: err})
 	case err == nil && (response.StatusCode == http.StatusOK || response.StatusCode == http.StatusUnauthorized):
 		t.greetings.Store(request.URL.String(), greeting{status: response.StatusCode, header: response.Header.Clone()})

@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -18,7 +20,13 @@ const defaultStallTimeout = time.Minute
 type watchedTransport struct {
 	http.RoundTripper
 	timeout time.Duration
+	// heard holds an [atomic.Uint64] for each host, which counts the times that it has sent anything.
+	heard *sync.Map
 }
+
+// errSilent is for a host that has sent nothing for any request. The library repeats a request that ends with
+// [os.ErrDeadlineExceeded] itself, but not one that ends with this.
+var errSilent = fmt.Errorf("nothing came from it: %w", os.ErrDeadlineExceeded)
 
 // A watchdog runs only while one request waits for the registry.
 type watchdog struct {
@@ -26,10 +34,13 @@ type watchdog struct {
 	cancel  context.CancelCauseFunc
 	timer   *time.Timer
 	timeout time.Duration
+	heard   *atomic.Uint64
 }
 
 func (t watchedTransport) RoundTrip(request *http.Request) (*http.Response, error) {
-	w := &watchdog{timeout: t.timeout}
+	heard, _ := t.heard.LoadOrStore(request.URL.Host, new(atomic.Uint64))
+	w := &watchdog{timeout: t.timeout, heard: heard.(*atomic.Uint64)}
+	heardBefore := w.heard.Load()
 	w.ctx, w.cancel = context.WithCancelCause(request.Context())
 	w.timer = time.AfterFunc(t.timeout, func() { w.cancel(os.ErrDeadlineExceeded) })
 	defer w.timer.Stop()
@@ -47,8 +58,12 @@ func (t watchedTransport) RoundTrip(request *http.Request) (*http.Response, erro
 	if err != nil {
 		err = w.explain(err)
 		w.cancel(nil)
+		if errors.Is(err, os.ErrDeadlineExceeded) && w.heard.Load() == heardBefore {
+			return nil, errSilent
+		}
 		return nil, err
 	}
+	w.heard.Add(1)
 	response.Body = download{response.Body, w}
 	return response, nil
 }
@@ -92,6 +107,9 @@ func (d download) Read(data []byte) (int, error) {
 	defer d.timer.Stop()
 
 	n, err := d.ReadCloser.Read(data)
+	if n > 0 {
+		d.heard.Add(1)
+	}
 	switch {
 	case err == nil, err == io.EOF, errors.Is(err, io.ErrUnexpectedEOF):
 		return n, err

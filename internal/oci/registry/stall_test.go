@@ -223,3 +223,24 @@ func TestASlowReaderIsNotAStall(t *testing.T) {
 		}
 	})
 }
+
+func TestASilentRegistryIsWaitedForOnce(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, f fixture) {
+		var requests atomic.Int32
+		f.Break(func(_ http.ResponseWriter, request *http.Request, _ http.Handler) {
+			requests.Add(1)
+			<-request.Context().Done()
+		})
+
+		session := must.Get(f.client.Session(t.Context()))
+		for _, repository := range []string{"/first:v1", "/second:v1"} {
+			_, err := session.Image(t.Context(), f.Host+repository)
+			if err == nil || !strings.Contains(err.Error(), "the registry does not answer") {
+				t.Errorf("got %v", err)
+			}
+		}
+		if got := requests.Load(); got > 1 {
+			t.Errorf("got %d requests, want one", got)
+		}
+	})
+}

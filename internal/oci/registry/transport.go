@@ -35,7 +35,7 @@ func watchedWith(config *tls.Config, options Options) http.RoundTripper {
 	timeout := cmp.Or(options.StallTimeout, defaultStallTimeout)
 	// Pings take a dead connection out of use, so that a repeated request gets a new one.
 	base.HTTP2 = &http.HTTP2Config{SendPingTimeout: timeout / 2, PingTimeout: timeout}
-	return watchedTransport{base, timeout}
+	return watchedTransport{RoundTripper: base, timeout: timeout, heard: &sync.Map{}}
 }
 
 // byHost has a second transport for the hosts that registries.conf calls insecure.
