@@ -24,6 +24,7 @@ type DB struct {
 	digest string
 	// file is nil for a catalog in memory.
 	file   *os.File
+	opened fileState
 	idle   chan *connection
 	closed chan struct{}
 	close  sync.Once
@@ -44,6 +45,9 @@ func Open(path string) (*DB, error) {
 			return nil, err
 		}
 		db, err := connect(path, uri, file, info.Size())
+		if err == nil {
+			db.opened.modified = info.ModTime()
+		}
 		if !wasReplaced(path, info) {
 			return db, err
 		}
@@ -125,6 +129,7 @@ func connect(name, uri string, file *os.File, size int64) (*DB, error) {
 		return nil, db.damaged(err)
 	}
 
+	db.opened = fileState{size: size, checksum: checksum}
 	db.summaries = sync.OnceValues(db.readSummaries)
 	db.verify = sync.OnceValue(func() error { return db.checkFile(size, checksum) })
 	return db, nil

@@ -12,8 +12,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc/health"
-	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 
 	"github.com/chandler-dev/chandler/catalog/sqlite"
 	"github.com/chandler-dev/chandler/server"
@@ -42,7 +40,7 @@ type Host struct {
 	Config
 	server      *server.Server
 	credentials *server.Credentials
-	health      *health.Server
+	health      *healthServer
 	metrics     *metrics
 	// stopping is done once the host has begun to stop.
 	stopping context.Context
@@ -74,7 +72,7 @@ func Start(ctx context.Context, db *sqlite.DB, config Config) (h *Host, wait fun
 		Config:      config,
 		server:      server.New(db),
 		credentials: credentials,
-		health:      newHealthServer(),
+		health:      newHealthServer(db, config.Log),
 		metrics:     newMetrics(),
 		stopping:    ctx,
 		digest:      db.Digest(),
@@ -108,14 +106,6 @@ func Start(ctx context.Context, db *sqlite.DB, config Config) (h *Host, wait fun
 	return h, group.Wait, nil
 }
 
-func newHealthServer() *health.Server {
-	s := health.NewServer()
-	for _, service := range []string{"Registry", "api.Registry", "chandler.catalog.v1.CatalogService"} {
-		s.SetServingStatus(service, healthpb.HealthCheckResponse_SERVING)
-	}
-	return s
-}
-
 // Reload serves the sources as they are now. If they are broken it logs why, and the last good catalog stays.
 func (h *Host) Reload(ctx context.Context) error {
 	h.reloading.Lock()
@@ -145,7 +135,11 @@ func (h *Host) swapCatalog(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if err := h.server.Swap(db); err != nil {
+	// Swap would do this too, but with the probes waiting.
+	if err := db.Verify(); err != nil {
+		return "", errors.Join(err, db.Close())
+	}
+	if err := h.health.follow(db, h.server.Swap); err != nil {
 		return "", err
 	}
 	return db.Digest(), nil

@@ -321,3 +321,37 @@ func TestCORSIsOptIn(t *testing.T) {
 		t.Error("the named origin is not allowed")
 	}
 }
+
+func TestAFileThatIsDamagedInPlaceIsNotReady(t *testing.T) {
+	damages := map[string]func(path string){
+		"cut short": func(path string) { must.Do(os.Truncate(path, 5000)) },
+		"overwritten": func(path string) {
+			content := must.Get(os.ReadFile(path))
+			content[len(content)-100]++
+			must.Do(os.WriteFile(path, content, 0o644))
+		},
+	}
+	for name, damage := range damages {
+		t.Run(name, func(t *testing.T) {
+			r := start(t, edition(1), host.Config{})
+			// This waits for the check at the start, which would stop the host.
+			r.publish(edition(2))
+			health := healthpb.NewHealthClient(r.dial())
+			expectReady := func(want bool) {
+				t.Helper()
+				got := must.Get(health.Check(t.Context(), &healthpb.HealthCheckRequest{})).GetStatus()
+				code := r.request("GET /readyz").code
+				if want != (got == healthpb.HealthCheckResponse_SERVING) || want != (code == http.StatusOK) {
+					t.Errorf("got %s and %d, want ready to be %t", got, code, want)
+				}
+			}
+
+			must.Do(os.Chtimes(r.path, time.Time{}, time.Unix(1, 0)))
+			expectReady(true)
+			damage(r.path)
+			expectReady(false)
+			r.publish(edition(2))
+			expectReady(true)
+		})
+	}
+}

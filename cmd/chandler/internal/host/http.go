@@ -62,6 +62,10 @@ func (h *Host) serveReadiness(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "stopping", http.StatusServiceUnavailable)
 		return
 	}
+	if !h.health.isWhole() {
+		http.Error(w, "the catalog's file is damaged", http.StatusServiceUnavailable)
+		return
+	}
 	serveOK(w, r)
 }
 
