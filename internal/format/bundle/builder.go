@@ -85,7 +85,7 @@ func (b *builder) eachFile(dir string, visit func(name string, data []byte)) {
 			continue
 		}
 
-		data, err := yamldoc.ReadFileInto(buffer, b.fsys, name)
+		data, err := yamldoc.ReadFileInto(buffer, b.fsys, name, maxFileSize)
 		if err != nil {
 			b.addFault(name, err)
 			continue

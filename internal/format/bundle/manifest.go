@@ -17,6 +17,9 @@ const (
 	kindDaemonSet    = "DaemonSet"
 )
 
+// maxFileSize is the limit of one manifest, and of a whole bundle image too.
+const maxFileSize = 256 << 20
+
 // An object is a manifest and what it says of its bundle.
 type object struct {
 	catalog.Manifest

@@ -46,9 +46,12 @@ func pipeOfZeros(t *testing.T, size int) *os.File {
 func TestNestingPastTheLimitIsRefused(t *testing.T) {
 	// nested returns a number inside so many levels: one mapping, and then lists.
 	nested := func(levels int) string { return strings.Repeat("[", levels-1) + "0" + strings.Repeat("]", levels-1) }
+	const inStrings = `{"[":"\"[[\\","]]":`
 	cases := []struct{ format, atLimit, pastLimit, want string }{
 		{"YAML", "a: " + nested(1000), "a: " + nested(1001), "nested more than 1000 levels"},
-		{"JSON", `{"a":` + nested(10_000) + "}", `{"a":` + nested(10_001) + "}", "nested more than 10000 levels"},
+		{"JSON", `{"a":` + nested(1000) + "}", `{"a":` + nested(1001) + "}", "nested more than 1000 levels"},
+		{"JSON with brackets in strings", inStrings + nested(1000) + "}", inStrings + nested(9000) + "}", "1000 levels"},
+		{"JSON past its library's limit", "{}", `{"a":` + nested(10_001) + "}", "nested more than 1000 levels"},
 	}
 
 	for _, c := range cases {

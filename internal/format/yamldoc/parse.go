@@ -82,6 +82,9 @@ func parseJSON(file string, data []byte) ([]*Document, error) {
 		start := end - len(value)
 		line += bytes.Count(data[counted:start], newline)
 		counted = start
+		if offset := tooDeepAt(value); offset >= 0 {
+			return documents, tooDeep(file, line+bytes.Count(value[:offset], newline))
+		}
 		documents = append(documents, &Document{
 			JSON:  data[start:end:end],
 			Start: catalog.Position{File: file, Line: line},
@@ -99,9 +102,13 @@ func jsonFault(file string, data []byte, line int, err error) error {
 
 	// The library does not export this error.
 	if err.Error() == "exceeded max depth" {
-		return faultAt(file, line, fmt.Sprintf("the document is nested more than %d levels deep", maxJSONDepth), "")
+		return tooDeep(file, line)
 	}
 	return faultAt(file, line, "invalid JSON: "+err.Error(), "look for a missing or extra comma, quote or bracket")
+}
+
+func tooDeep(file string, line int) error {
+	return faultAt(file, line, fmt.Sprintf("the document is nested more than %d levels deep", maxDepth), "flatten it")
 }
 
 func (p *Parser) parseYAML(file string, data []byte) ([]*Document, error) {

@@ -19,8 +19,6 @@ import (
 const (
 	MaxFileSize = 1 << 30
 	maxDepth    = 1000
-	// maxJSONDepth is the JSON library's own limit, which cannot be set.
-	maxJSONDepth = 10_000
 	// maxExpansion is how many bytes of JSON aliases may add to one file.
 	maxExpansion = 64 << 20
 )
