@@ -38,6 +38,24 @@ func (c *Channel) Entry(name string) (Entry, bool) {
 	return c.Entries[i], true
 }
 
+// entriesByName is for many calls of [Channel.Entry].
+func (c *Channel) entriesByName() map[string]Entry {
+	byName := make(map[string]Entry, len(c.Entries))
+	for _, e := range slices.Backward(c.Entries) {
+		byName[e.Name] = e
+	}
+	return byName
+}
+
+// setOf returns a set of some items.
+func setOf[T comparable](items []T) map[T]bool {
+	set := make(map[T]bool, len(items))
+	for _, item := range items {
+		set[item] = true
+	}
+	return set
+}
+
 // Heads returns the sorted names of the entries that no other entry replaces or
 // skips. A valid channel has one. Versions and skipRange play no part.
 func (c *Channel) Heads() []string {

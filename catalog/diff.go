@@ -152,15 +152,16 @@ func (d *Difference) compareChannel(change Change, before, after *Channel) {
 
 func (d *Difference) compareEntries(change Change, before, after *Channel) {
 	change.Kind = "entry"
+	oldEntries, newEntries := before.entriesByName(), after.entriesByName()
 	for _, old := range before.Entries {
-		if _, kept := after.Entry(old.Name); !kept {
+		if _, kept := newEntries[old.Name]; !kept {
 			change.Name = old.Name
 			d.add(change, actionDelete, "")
 		}
 	}
 	for _, e := range after.Entries {
 		change.Name = e.Name
-		old, existed := before.Entry(e.Name)
+		old, existed := oldEntries[e.Name]
 		if !existed {
 			d.add(change, actionCreate, e.describeEdges())
 		} else if old.describeEdges() != e.describeEdges() {

@@ -53,9 +53,12 @@ func (p *Package) WithEntry(channel string, e Entry) *Package {
 
 	names, skippedBy := c.chain()
 	chain := make([]*Entry, len(names))
+	positions := make(map[string]int, len(c.Entries))
+	for position, link := range slices.Backward(c.Entries) {
+		positions[link.Name] = position
+	}
 	for i, name := range names {
-		position := slices.IndexFunc(c.Entries, func(link Entry) bool { return link.Name == name })
-		chain[i] = &c.Entries[position]
+		chain[i] = &c.Entries[positions[name]]
 	}
 
 	above := p.lowestAbove(chain, p.Bundle(e.Name))
@@ -86,8 +89,12 @@ func (c *Catalog) Deprecate(s Selector, message string) (*Catalog, error) {
 	p := c.Package(s.Package).clone()
 	switch {
 	case s.Versions != "":
+		selected := map[string]bool{}
+		for _, id := range matched {
+			selected[id.bundle] = true
+		}
 		for i, b := range p.Bundles {
-			if slices.ContainsFunc(matched, func(id entryID) bool { return id.bundle == b.Name }) {
+			if selected[b.Name] {
 				marked := *b
 				marked.Deprecation = message
 				p.Bundles[i] = &marked
@@ -111,7 +118,8 @@ func (c *Catalog) Remove(s Selector) (*Catalog, Findings, error) {
 		return nil, nil, err
 	}
 	var findings Findings
-	keep := func(c *Channel, name string) bool { return !slices.Contains(matched, entryID{s.Package, c.Name, name}) }
+	removed := setOf(matched)
+	keep := func(c *Channel, name string) bool { return !removed[entryID{s.Package, c.Name, name}] }
 	if rest := c.Package(s.Package).restrict(keep, &findings); rest != nil {
 		return c.with(rest), findings, nil
 	}

@@ -113,13 +113,14 @@ func (f *filter) installableEntries(bundles []*Bundle) []entryID {
 		packages = append(packages, b.Package)
 	}
 
+	wanted := setOf(bundles)
 	var entries []entryID
 	for _, name := range slices.Compact(packages) {
 		p := f.catalog.Package(name)
 		for _, c := range p.Channels {
 			order, _ := c.Order()
 			for _, e := range order {
-				if slices.Contains(bundles, p.Bundle(e.Name)) {
+				if wanted[p.Bundle(e.Name)] {
 					entries = append(entries, entryID{p.Name, c.Name, e.Name})
 				}
 			}

@@ -2,6 +2,7 @@ package catalog_test
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/must"
+	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
 )
 
 func TestAManifestPastTheLimitIsRefused(t *testing.T) {
@@ -44,5 +46,28 @@ func TestAConstraintPastTheLimitIsRefused(t *testing.T) {
 	err := read(128<<10 + 1)
 	if err == nil || !strings.Contains(err.Error(), "larger than 128 KiB") {
 		t.Errorf("past the limit, got %v", err)
+	}
+}
+
+func TestARulePastItsLimitIsNamed(t *testing.T) {
+	rule := fmt.Sprintf("'%s'.contains('%[1]s')", strings.Repeat("x", 3200))
+	c := catalogtest.Parse(fmt.Sprintf("app/stable 1.0.0 constraint=`{\"cel\":{\"rule\":%q}}`", rule))
+	if got := c.UnmetRequirements().String(); !strings.Contains(got, "the limit of 100000 cost units") {
+		t.Errorf("got %s", got)
+	}
+}
+
+// A walk from each version to the head would allocate for each of its hops.
+func TestADiffOfALongChannelAllocatesInProportion(t *testing.T) {
+	allocations := func(versions int) float64 {
+		var text strings.Builder
+		for i := range versions {
+			fmt.Fprintf(&text, "app/stable 1.%d.0 replaces=1.%d.0\n", i+1, i)
+		}
+		before, after := catalogtest.Parse(text.String()), catalogtest.Parse(text.String())
+		return testing.AllocsPerRun(1, func() { catalog.Diff(before, after) })
+	}
+	if few, many := allocations(30), allocations(300); many > 15*few {
+		t.Errorf("ten times the versions take %v allocations in place of %v", many, few)
 	}
 }

@@ -73,14 +73,14 @@ func (p *Package) bridge(whole, kept *Channel, oldChain []string) {
 		entries[e.Name] = e
 	}
 
+	original := whole.entriesByName()
 	var chain []*Entry
 	var gap []string // The entries dropped since the last one kept, and what they skipped.
 	for _, name := range oldChain {
 		e := entries[name]
 		if e == nil {
-			dropped, _ := whole.Entry(name)
 			gap = append(gap, name)
-			gap = append(gap, dropped.Skips...)
+			gap = append(gap, original[name].Skips...)
 			continue
 		}
 		if len(chain) > 0 {
@@ -99,17 +99,18 @@ func (p *Package) bridge(whole, kept *Channel, oldChain []string) {
 // dropEdgesAgainst removes the edges that would break a chain: nothing may skip one of its links or replace
 // its head, and its tail may not lead back into it.
 func dropEdgesAgainst(chain []*Entry, entries map[string]*Entry) {
-	for i, link := range chain {
-		for _, e := range entries {
-			e.Skips = slices.DeleteFunc(e.Skips, func(skip string) bool { return skip == link.Name })
-			if e.Replaces != link.Name {
-				continue
-			}
-			replacesHead := i == 0
-			isTail := e == chain[len(chain)-1]
-			if replacesHead || isTail {
-				e.Replaces = ""
-			}
+	if len(chain) == 0 {
+		return
+	}
+	isLink := map[string]bool{}
+	for _, link := range chain {
+		isLink[link.Name] = true
+	}
+	head, tail := chain[0], chain[len(chain)-1]
+	for _, e := range entries {
+		e.Skips = slices.DeleteFunc(e.Skips, func(skip string) bool { return isLink[skip] })
+		if e.Replaces == head.Name || e == tail && isLink[e.Replaces] {
+			e.Replaces = ""
 		}
 	}
 }
@@ -117,10 +118,11 @@ func dropEdgesAgainst(chain []*Entry, entries map[string]*Entry) {
 // attach gives each entry beside the chain, which runs from the head down, a way
 // onto it. An entry above the head becomes the head.
 func (p *Package) attach(chain []*Entry, entries map[string]*Entry) []*Entry {
+	onChain := setOf(chain)
 	var beside []*Bundle
 	for name, e := range entries {
 		b := p.Bundle(name)
-		if b != nil && !slices.Contains(chain, e) {
+		if b != nil && !onChain[e] {
 			beside = append(beside, b)
 		}
 	}
@@ -158,18 +160,22 @@ func (p *Package) lowestAbove(chain []*Entry, b *Bundle) int {
 }
 
 func (e *Entry) addSkips(names ...string) {
+	// Clip forces a copy, since another catalog may share the list.
+	e.Skips = slices.Clip(e.Skips)
+	skipped := setOf(e.Skips)
 	for _, name := range names {
-		if name != "" && name != e.Name && !slices.Contains(e.Skips, name) {
-			// Clip forces a copy, since another catalog may share the list.
-			e.Skips = append(slices.Clip(e.Skips), name)
+		if name != "" && name != e.Name && !skipped[name] {
+			e.Skips = append(e.Skips, name)
+			skipped[name] = true
 		}
 	}
 }
 
 func reportNewEdges(r report, before, after *Channel) {
 	r = r.at(cmp.Or(before.Origin, r.position))
+	original := before.entriesByName()
 	for _, e := range after.Entries {
-		old, _ := before.Entry(e.Name)
+		old := original[e.Name]
 		for _, from := range e.namedEdges() {
 			if from == "" || r.pkg.hasEdge(old, from) {
 				continue

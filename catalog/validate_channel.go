@@ -89,9 +89,10 @@ func validateGraph(r report, c *Channel) {
 		return
 	}
 	chain, skippedBy := c.chain()
+	onChain := setOf(chain)
 	for _, e := range c.Entries {
 		_, skipped := skippedBy[e.Name]
-		if !skipped && !slices.Contains(chain, e.Name) {
+		if !skipped && !onChain[e.Name] {
 			reportStranded(r.entry(e), c, heads[0], skippedBy)
 		}
 	}

@@ -80,7 +80,11 @@ func Channel(p *catalog.Package, name string) (*catalogv1.Channel, error) {
 	}
 	channel := p.Channel(name)
 	head := graph.Head()
-	installable := graph.Bundles()
+	entries := entriesByName(channel)
+	installable := map[*catalog.Bundle]bool{}
+	for _, b := range graph.Bundles() {
+		installable[b] = true
+	}
 
 	described := &catalogv1.Channel{
 		Name:        name,
@@ -98,10 +102,10 @@ func Channel(p *catalog.Package, name string) (*catalogv1.Channel, error) {
 			Skips:       e.Skips,
 			SkipRange:   e.SkipRange,
 			Deprecation: b.Deprecation,
-			Installable: slices.Contains(installable, b),
+			Installable: installable[b],
 		}
 		if successors := graph.Successors(b); len(successors) > 0 {
-			entry.Next = hop(channel, b, successors[0])
+			entry.Next = hop(entries, b, successors[0])
 		}
 
 		if b == head {
@@ -113,12 +117,19 @@ func Channel(p *catalog.Package, name string) (*catalogv1.Channel, error) {
 	return described, nil
 }
 
-func hop(c *catalog.Channel, from, to *catalog.Bundle) *catalogv1.Hop {
-	entry, _ := c.Entry(to.Name)
+func entriesByName(c *catalog.Channel) map[string]catalog.Entry {
+	entries := make(map[string]catalog.Entry, len(c.Entries))
+	for _, e := range c.Entries {
+		entries[e.Name] = e
+	}
+	return entries
+}
+
+func hop(entries map[string]catalog.Entry, from, to *catalog.Bundle) *catalogv1.Hop {
 	return &catalogv1.Hop{
 		Bundle:  to.Name,
 		Version: to.Version.String(),
-		Edge:    edgeKind(entry, from.Name),
+		Edge:    edgeKind(entries[to.Name], from.Name),
 	}
 }
 
@@ -193,9 +204,10 @@ func UpgradePath(p *catalog.Package, request *catalogv1.GetUpgradePathRequest) (
 		To:        to.Name,
 		Reachable: reachable,
 	}
+	entries := entriesByName(p.Channel(channel))
 	previous := from
 	for _, next := range steps {
-		path.Hops = append(path.Hops, hop(p.Channel(channel), previous, next))
+		path.Hops = append(path.Hops, hop(entries, previous, next))
 		previous = next
 	}
 	return path, nil
