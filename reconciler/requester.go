@@ -120,7 +120,13 @@ func newRequester(sub v1alpha1.Subscription) requester {
 
 // requestersFor returns those that ask for one install.
 func requestersFor(all []requester, owner install.Owner) []requester {
-	return slices.DeleteFunc(slices.Clone(all), func(r requester) bool { return r.owner() != owner })
+	var found []requester
+	for _, r := range all {
+		if r.owner() == owner {
+			found = append(found, r)
+		}
+	}
+	return found
 }
 
 // requestsOf returns what a planner has as its Requests.

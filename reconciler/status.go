@@ -89,7 +89,15 @@ func (c *Cluster) Status(ctx context.Context, namespace, name string) ([]Status,
 	if name != "" {
 		return statuses, nil
 	}
-	leaving, err := c.unfinishedUninstalls(ctx, planner, namespace)
+
+	everywhere := subscriptions
+	if namespace != "" {
+		everywhere, err = c.allRequesters(ctx)
+		if err != nil {
+			return nil, err
+		}
+	}
+	leaving, err := c.unfinishedUninstalls(ctx, planner, everywhere, namespace)
 	if err != nil {
 		return nil, err
 	}

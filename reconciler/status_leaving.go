@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/chandler-dev/chandler/reconciler/internal/change"
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/nodes"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv1"
@@ -14,19 +15,20 @@ import (
 )
 
 // unfinishedUninstalls returns a status for each install whose Subscription has gone, and whose removal is held up.
+// requesters are those of every namespace.
 func (c *Cluster) unfinishedUninstalls(
-	ctx context.Context, planner change.Planner, namespace string,
+	ctx context.Context, planner change.Planner, requesters []requester, namespace string,
 ) ([]Status, error) {
-	requesters, err := c.allRequesters(ctx)
-	if err != nil {
-		return nil, err
-	}
 	planner.Requests = requestsOf(requesters)
+	isRequested := map[install.Owner]bool{}
+	for _, r := range requesters {
+		isRequested[r.owner()] = true
+	}
 
 	var statuses []Status
 	for _, r := range planner.Store.Sorted() {
 		isElsewhere := namespace != "" && r.Owner.Namespace != namespace
-		if isElsewhere || r.Detached != nil || len(requestersFor(requesters, r.Owner)) > 0 {
+		if isElsewhere || r.Detached != nil || isRequested[r.Owner] {
 			continue
 		}
 		blocker, err := c.whyNotUninstalled(ctx, planner, r)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -47,6 +48,10 @@ type Adapter struct {
 	watcher *watch.Watcher
 	// v0 writes the records that every install has.
 	v0 *olmv0.Adapter
+
+	markersMutex sync.Mutex
+	// markers holds the install of each marker that a request has been given.
+	markers map[kube.Ref]install.Owner
 }
 
 // New returns an adapter that works with v0's options. It knows nothing until [Adapter.Watch] has returned.
@@ -57,7 +62,7 @@ func New(v0 *olmv0.Adapter, watcher *watch.Watcher) *Adapter {
 		Changed:   v0.Changed,
 		Wake:      v0.Wake,
 	})
-	a := &Adapter{Roster: extensions, cluster: v0.Cluster, watcher: watcher, v0: v0}
+	a := &Adapter{Roster: extensions, cluster: v0.Cluster, watcher: watcher, v0: v0, markers: map[kube.Ref]install.Owner{}}
 	watcher.OnChange(a.recheckMarker)
 	return a
 }

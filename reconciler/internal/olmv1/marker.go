@@ -36,7 +36,8 @@ func (a *Adapter) Prepare(ctx context.Context, request *install.Request) error {
 	if err := a.watcher.Watch(ctx, markerKind); err != nil {
 		return err
 	}
-	// This comes first, so that a deletion during the write is not missed.
+	// These come first, so that a deletion during the write is not missed.
+	a.rememberMarker(request.Owner)
 	a.setPrepared(request, true)
 	if err := a.mark(ctx, request); err != nil {
 		a.setPrepared(request, false)
@@ -51,15 +52,27 @@ func (a *Adapter) setPrepared(request *install.Request, prepared bool) {
 
 // recheckMarker has a deleted marker written again. Without one, --cascade=orphan would uninstall.
 func (a *Adapter) recheckMarker(changed kube.Ref) {
-	if changed.GVK() != markerKind || changed.Namespace != kube.Namespace {
+	a.markersMutex.Lock()
+	defer a.markersMutex.Unlock()
+	owner, isMarker := a.markers[changed]
+	if !isMarker {
 		return
 	}
-	for _, request := range a.Requests() {
-		if markerOf(request.Owner) == changed {
-			a.setPrepared(request, false)
-			a.v0.Wake(request.Owner)
-		}
+
+	requests := a.RequestsFor(owner)
+	if len(requests) == 0 {
+		delete(a.markers, changed)
 	}
+	for _, request := range requests {
+		a.setPrepared(request, false)
+		a.v0.Wake(owner)
+	}
+}
+
+func (a *Adapter) rememberMarker(owner install.Owner) {
+	a.markersMutex.Lock()
+	defer a.markersMutex.Unlock()
+	a.markers[markerOf(owner)] = owner
 }
 
 func (a *Adapter) mark(ctx context.Context, request *install.Request) error {
