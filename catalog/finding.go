@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/chandler-dev/chandler/internal/plain"
 )
 
 // A Position is a place in a source. Line counts from 1, and is 0 if unknown.
@@ -43,16 +45,16 @@ type Finding struct {
 	Fix     string `json:"fix,omitempty"`
 }
 
-// String gives the place and fault on one line, and the fix indented below.
+// String gives the place and fault on one line, and the fix indented below. It has no control characters.
 func (f Finding) String() string {
 	var text strings.Builder
 	place := cmp.Or(f.Position.String(), f.Bundle, f.Package)
 	if place != "" {
-		text.WriteString(place + ": ")
+		text.WriteString(plain.Line(place) + ": ")
 	}
-	fmt.Fprintf(&text, "%s: %s", f.Severity, f.Fault)
+	fmt.Fprintf(&text, "%s: %s", f.Severity, plain.Line(f.Fault))
 	if f.Fix != "" {
-		text.WriteString("\n  " + f.Fix)
+		text.WriteString("\n  " + plain.Line(f.Fix))
 	}
 	return text.String()
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/chandler-dev/chandler/internal/plain"
 	"github.com/chandler-dev/chandler/internal/spelling"
 )
 
@@ -55,7 +56,7 @@ func (c *Catalog) match(s Selector) ([]entryID, error) {
 		return nil, fmt.Errorf("package %q %w%s", s.Package, ErrNotFound, spelling.Hint(s.Package, c.PackageNames()))
 	}
 	if s.Channel != "" && p.Channel(s.Channel) == nil {
-		known := strings.Join(p.ChannelNames(), ", ")
+		known := plain.Line(strings.Join(p.ChannelNames(), ", "))
 		return nil, fmt.Errorf("package %q, channel %q %w; it has %s", p.Name, s.Channel, ErrNotFound, known)
 	}
 	versions, err := ParsePin(cmp.Or(s.Versions, "*"))
@@ -106,9 +107,10 @@ func (c *Catalog) Heads(selectors ...Selector) ([]Selector, error) {
 		}
 		p := c.Package(s.Package)
 		found := len(heads)
+		picked := setOf(matched)
 		for _, channel := range p.Channels {
 			order, _ := channel.Order()
-			isMatched := func(e Entry) bool { return slices.Contains(matched, entryID{p.Name, channel.Name, e.Name}) }
+			isMatched := func(e Entry) bool { return picked[entryID{p.Name, channel.Name, e.Name}] }
 			if i := slices.IndexFunc(order, isMatched); i >= 0 {
 				version := p.Bundle(order[i].Name).Version.String()
 				heads = append(heads, Selector{Package: p.Name, Channel: channel.Name, Versions: version})

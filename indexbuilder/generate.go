@@ -13,7 +13,6 @@ import (
 	"testing/fstest"
 
 	"github.com/distribution/reference"
-	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
@@ -21,6 +20,7 @@ import (
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
 	"github.com/chandler-dev/chandler/internal/format/yamledit"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/oci/catalogimage"
 )
@@ -100,7 +100,7 @@ func readAnnotations(dir string) (text []byte, annotations map[string]string, er
 func editAnnotations(text []byte, old, want map[string]string) ([]byte, error) {
 	file, err := yamledit.Open(annotationsPath, text)
 	if errors.Is(err, yamledit.ErrEmpty) {
-		return []byte(appendText(string(text), string(must.Get(yaml.Marshal(annotationsDocument{want}))))), nil
+		return []byte(appendText(string(text), string(must.Get(yamlout.Marshal(annotationsDocument{want}))))), nil
 	}
 	if err != nil {
 		return nil, err

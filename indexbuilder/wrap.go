@@ -9,12 +9,11 @@ import (
 	"path/filepath"
 	"testing/fstest"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/graph"
 	"github.com/chandler-dev/chandler/internal/files/atomicfile"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 )
 
 // A Wrapping is what a bare manifest lacks to be a bundle.
@@ -67,7 +66,7 @@ func (w Wrapping) metadataFiles() (fstest.MapFS, error) {
 	if w.SchedulerImage != "" {
 		annotations[bundle.AnnotationSchedulerImage] = w.SchedulerImage
 	}
-	annotationsText, err := yaml.Marshal(map[string]map[string]string{"annotations": annotations})
+	annotationsText, err := yamlout.Marshal(map[string]map[string]string{"annotations": annotations})
 	if err != nil {
 		return nil, err
 	}
@@ -80,7 +79,7 @@ func (w Wrapping) metadataFiles() (fstest.MapFS, error) {
 		Type:  catalog.TypePackage,
 		Value: catalog.PackageVersion{PackageName: w.Package, Version: w.Version},
 	}
-	propertiesText, err := yaml.Marshal(map[string][]property{"properties": {version}})
+	propertiesText, err := yamlout.Marshal(map[string][]property{"properties": {version}})
 	if err != nil {
 		return nil, err
 	}

@@ -10,9 +10,9 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
@@ -205,7 +205,7 @@ func (t trial) isCloserThan(other trial) bool {
 }
 
 func (c *Cluster) tryImport(ctx context.Context, sub v1alpha1.Subscription, catalogs []install.Catalog) (trial, error) {
-	text, err := yaml.Marshal(newRequester(sub).object())
+	text, err := yamlout.Marshal(newRequester(sub).object())
 	if err != nil {
 		return trial{}, err
 	}

@@ -12,11 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
-	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/catalog"
 	catalogclient "github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/internal/format/chart"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 	"github.com/chandler-dev/chandler/internal/spelling"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
@@ -267,7 +267,7 @@ func (c *Cluster) declare(ctx context.Context, declared *Declared, sub requester
 	if missing {
 		declared.objects = append(declared.objects, kube.NewRef(namespaceKind, "", sub.Namespace).Object())
 	}
-	text, err := yaml.Marshal(sub.object())
+	text, err := yamlout.Marshal(sub.object())
 	if err != nil {
 		return err
 	}

@@ -6,9 +6,9 @@ import (
 	"iter"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 )
 
 // A Format is a way to write documents.
@@ -50,7 +50,7 @@ func writeDocuments(w io.Writer, documents iter.Seq[Document], format Format) er
 }
 
 func writeYAML(w io.Writer, document []byte) error {
-	converted, err := yaml.JSONToYAML(document)
+	converted, err := yamlout.FromJSON(document)
 	if err != nil {
 		return err
 	}

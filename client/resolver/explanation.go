@@ -1,6 +1,10 @@
 package resolver
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/chandler-dev/chandler/internal/plain"
+)
 
 // An Explanation is the proof that a Subscription cannot have something. It
 // leads from what the user wrote, through the facts, to what they can change.
@@ -63,9 +67,10 @@ const (
 // Error gives the goal on one line, each fact on an indented line, then the remedies.
 func (e *Explanation) Error() string {
 	var text strings.Builder
-	text.WriteString(e.Goal + ":")
+	text.WriteString(plain.Line(e.Goal) + ":")
 	for i, fact := range e.Facts {
 		text.WriteString("\n  ")
+		fact.Text = plain.Line(fact.Text)
 		last := i == len(e.Facts)-1
 		switch {
 		case last && i > 0:
@@ -77,7 +82,7 @@ func (e *Explanation) Error() string {
 		}
 	}
 	if len(e.Remedies) > 0 {
-		text.WriteString("\nTo proceed, " + strings.Join(e.Remedies, ", or ") + ".")
+		text.WriteString("\nTo proceed, " + plain.Line(strings.Join(e.Remedies, ", or ")) + ".")
 	}
 	return text.String()
 }

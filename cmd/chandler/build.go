@@ -9,6 +9,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/indexbuilder"
+	"github.com/chandler-dev/chandler/internal/plain"
 )
 
 // buildFlags are shared by the commands that store a catalog.
@@ -86,7 +87,7 @@ func (f *buildFlags) build(command *cobra.Command, sources []string) error {
 
 	command.PrintErrln(buildSummary(result))
 	for _, line := range append(keptWarning(report, outputs), droppedWarning(report, outputs)...) {
-		command.PrintErrln(printable(line))
+		command.PrintErrln(plain.Line(line))
 	}
 	if report.Pushed != "" {
 		fmt.Fprintln(command.OutOrStdout(), report.Pushed)

@@ -11,6 +11,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/cmd/chandler/internal/annotate"
 	"github.com/chandler-dev/chandler/indexbuilder"
+	"github.com/chandler-dev/chandler/internal/plain"
 	"github.com/chandler-dev/chandler/internal/review"
 )
 
@@ -109,9 +110,9 @@ func (r reviewed) annotations() []annotate.Annotation {
 			annotations = append(annotations, annotate.Annotation{
 				Level:    level,
 				Rule:     string(impact.Topic),
-				Subject:  printable(release.Title()),
+				Subject:  plain.Text(release.Title()),
 				Position: release.Position,
-				Message:  printable(impact.Text),
+				Message:  plain.Text(impact.Text),
 			})
 		}
 	}
@@ -145,7 +146,7 @@ func (r reviewed) printText(w io.Writer) {
 
 func (r reviewed) printMarkdown(w io.Writer) {
 	for _, release := range r.Releases {
-		fmt.Fprintf(w, "### %s\n\n", annotate.Text(printable(release.Title())))
+		fmt.Fprintf(w, "### %s\n\n", annotate.Text(plain.Text(release.Title())))
 		if len(release.Impacts) == 0 {
 			fmt.Fprintln(w, "It has the same permissions, CRDs, webhooks and images.")
 		}
@@ -154,7 +155,7 @@ func (r reviewed) printMarkdown(w io.Writer) {
 			if impact.Caution {
 				topic = "⚠️ **" + topic + "**"
 			}
-			fmt.Fprintf(w, "- %s: %s\n", topic, annotate.Text(printable(impact.Text)))
+			fmt.Fprintf(w, "- %s: %s\n", topic, annotate.Text(plain.Text(impact.Text)))
 		}
 		fmt.Fprintln(w)
 	}
@@ -166,7 +167,7 @@ func (r reviewed) printMarkdown(w io.Writer) {
 	}
 	rows := [][]string{{"Action", "Kind", "Name", "Detail"}}
 	for _, c := range r.Changes {
-		rows = append(rows, []string{c.Action, c.Kind, printable(changedName(c)), printable(c.Detail)})
+		rows = append(rows, []string{c.Action, c.Kind, plain.Text(changedName(c)), plain.Text(c.Detail)})
 	}
 	annotate.WriteTable(w, rows)
 }

@@ -15,7 +15,7 @@ func reportFindings(command *cobra.Command, findings catalog.Findings, workErr e
 		if f.Severity == catalog.Error && workErr == nil {
 			f.Severity = "left out"
 		}
-		command.PrintErrln(printable(f.String()))
+		command.PrintErrln(f)
 	}
 
 	_, stoppedByFindings := errors.AsType[*catalog.FindingsError](workErr)

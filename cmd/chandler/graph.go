@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/chandler-dev/chandler/internal/describe"
+	"github.com/chandler-dev/chandler/internal/plain"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
@@ -50,7 +51,7 @@ func graphCommand() *cobra.Command {
 			}
 			if !path.GetReachable() {
 				return fmt.Errorf("no upgrade in channel %q leads from %s to %s",
-					path.GetChannel(), path.GetFrom(), path.GetTo())
+					path.GetChannel(), plain.Line(path.GetFrom()), plain.Line(path.GetTo()))
 			}
 			channel.Entries = pathEntries(path, selector.Versions)
 			return printGraph(command.OutOrStdout(), format.name, channel)

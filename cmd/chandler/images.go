@@ -45,7 +45,7 @@ func imagesCommand() *cobra.Command {
 		if format.name == "json" {
 			return printJSONList(command.OutOrStdout(), images)
 		}
-		printIndented(command.OutOrStdout(), "", images...)
+		printLines(command.OutOrStdout(), "", images...)
 		return nil
 	}
 	return command

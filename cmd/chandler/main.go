@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 	_ "golang.org/x/crypto/x509roots/fallback" // Chandler's image has no certificates of its own.
 
+	"github.com/chandler-dev/chandler/internal/plain"
 	"github.com/chandler-dev/chandler/internal/version"
 )
 
@@ -62,10 +63,10 @@ func run(args []string) int {
 	case errors.Is(err, errReported):
 		return exitFault
 	case !started || errors.As(err, &usageError{}):
-		root.PrintErrf("%s: %v\nRun '%[1]s --help' for usage.\n", command.CommandPath(), err)
+		root.PrintErrf("%s: %v\nRun '%[1]s --help' for usage.\n", command.CommandPath(), plain.Text(err.Error()))
 		return exitUsage
 	default:
-		root.PrintErrf("%s: %v\n", command.CommandPath(), err)
+		root.PrintErrf("%s: %v\n", command.CommandPath(), errorText(err))
 		return exitFault
 	}
 }

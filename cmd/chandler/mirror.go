@@ -135,7 +135,7 @@ func listArchive(command *cobra.Command, path string) error {
 		return err
 	}
 	printSent(command.OutOrStdout(), listed)
-	printIndented(command.OutOrStdout(), "", fmt.Sprintf("%s has %s%s", path, amountSent(listed), notSent(listed)))
+	printLines(command.OutOrStdout(), "", fmt.Sprintf("%s has %s%s", path, amountSent(listed), notSent(listed)))
 	return nil
 }
 

@@ -2,17 +2,20 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	"sigs.k8s.io/yaml"
+
+	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
+	"github.com/chandler-dev/chandler/internal/plain"
 )
 
 // An outputFormat is the value of -o for a command that prints its result.
@@ -44,10 +47,28 @@ func (f *outputFormat) Set(name string) error {
 }
 
 func printJSON[T any](w io.Writer, value T) error {
-	encoder := json.NewEncoder(w)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, escapeControls(text.String()))
+	return err
+}
+
+// escapeControls escapes the control characters that JSON allows in a string.
+func escapeControls(document string) string {
+	var escaped strings.Builder
+	for _, r := range document {
+		if r > '~' && plain.IsControl(r) {
+			fmt.Fprintf(&escaped, `\u%04x`, r)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
 }
 
 // printJSONList prints an empty list as [], and never as null.
@@ -69,7 +90,7 @@ func printMessage(w io.Writer, message proto.Message) error {
 
 func printYAML[T any](w io.Writer, documents ...T) error {
 	for _, document := range documents {
-		text, err := yaml.Marshal(document)
+		text, err := yamlout.Marshal(document)
 		if err != nil {
 			return err
 		}
@@ -83,10 +104,27 @@ func printYAML[T any](w io.Writer, documents ...T) error {
 // printIndented prints each line of each text after an indent. An empty text prints nothing.
 func printIndented(w io.Writer, indent string, texts ...string) {
 	for _, text := range texts {
-		for line := range strings.Lines(printable(text)) {
+		for line := range strings.Lines(plain.Text(text)) {
 			fmt.Fprintln(w, indent+strings.TrimSuffix(line, "\n"))
 		}
 	}
+}
+
+// printLines is [printIndented] for texts that hold names: each stays on one line.
+func printLines(w io.Writer, indent string, texts ...string) {
+	for _, text := range texts {
+		printIndented(w, indent, plain.Line(text))
+	}
+}
+
+// errorText indents the further lines of an error, so that what it quotes cannot pass for a message of its own.
+func errorText(err error) string {
+	text := plain.Text(err.Error())
+	// Findings keep what they quote on one line.
+	if _, ok := errors.AsType[*catalog.FindingsError](err); ok {
+		return text
+	}
+	return strings.ReplaceAll(text, "\n", "\n  ")
 }
 
 // count words a number of things, as in "2 errors".
@@ -97,18 +135,8 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %s", n, noun)
 }
 
-// printable keeps a catalog's text from sending control sequences to the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return -1
-		}
-		return r
-	}, text)
-}
-
-// oneLine is [printable] for text that must not begin a line of its own.
-func oneLine(text string) string { return strings.Join(strings.Fields(printable(text)), " ") }
+// oneLine is [plain.Line] with each run of spaces made one.
+func oneLine(text string) string { return strings.Join(strings.Fields(plain.Text(text)), " ") }
 
 // A table prints rows in aligned columns.
 type table struct{ rows [][]string }

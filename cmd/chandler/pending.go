@@ -48,7 +48,7 @@ func (s *session) explainPod(name, format string, exitCode bool) error {
 func (s *session) printOtherPendingPods(statuses []reconciler.Status) {
 	pods, err := s.PendingPods(s.Context(), s.namespace, "")
 	if err != nil && !apierrors.IsForbidden(err) {
-		s.PrintErrln(printable(err.Error()))
+		s.PrintErrln(errorText(err))
 	}
 	for _, status := range statuses {
 		pods = slices.DeleteFunc(pods, func(pod reconciler.PendingPod) bool {
@@ -64,6 +64,6 @@ func printPendingPods(w io.Writer, indent string, pods []reconciler.PendingPod) 
 		if pod.Alike > 0 {
 			subject = fmt.Sprintf("pod %s/%s and %d like it are", pod.Namespace, pod.Name, pod.Alike)
 		}
-		printIndented(w, indent, subject+" pending: "+pod.Message)
+		printLines(w, indent, subject+" pending: "+pod.Message)
 	}
 }

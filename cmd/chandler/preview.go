@@ -36,7 +36,7 @@ func printPlan(w io.Writer, p reconciler.Plan) {
 	if p.Dependency {
 		title += ", as a dependency"
 	}
-	printIndented(w, "", title+": "+p.Reason)
+	printLines(w, "", title+": "+p.Reason)
 
 	var hostAccess, others []string
 	for _, step := range p.Steps {
@@ -49,7 +49,7 @@ func printPlan(w io.Writer, p reconciler.Plan) {
 			}
 		}
 	}
-	printIndented(w, "  ", append(hostAccess, others...)...)
+	printLines(w, "  ", append(hostAccess, others...)...)
 
 	var rows table
 	for _, step := range p.Steps {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/describe"
+	"github.com/chandler-dev/chandler/internal/plain"
 	"github.com/chandler-dev/chandler/reconciler"
 )
 
@@ -58,7 +59,7 @@ prints them. -o yaml prints a lock file: exact pins, dependencies included.
 			return err
 		}
 		for _, failure := range result.Failures {
-			command.PrintErrln(printable(failure.Error()))
+			command.PrintErrln(failure)
 		}
 		if len(result.Failures) > 0 {
 			return errReported
@@ -101,7 +102,7 @@ func printResolution(w io.Writer, format string, declared *reconciler.Declared, 
 		return printRequests(w, declared.Lock(result), declared.LockExtensions(result))
 	case "name":
 		for choice := range result.Choices() {
-			fmt.Fprintln(w, printable(choice.Bundle.Name))
+			fmt.Fprintln(w, plain.Line(choice.Bundle.Name))
 		}
 	default:
 		for choice := range result.Choices() {
@@ -121,7 +122,7 @@ func printChoice(w io.Writer, choice resolver.Choice) {
 	default:
 		action = "install"
 	}
-	printIndented(w, "", fmt.Sprintf("%s: %s %s", choice.Subscription, action, choice.Bundle.Name))
-	printIndented(w, "  ", choice.Reason)
+	printLines(w, "", fmt.Sprintf("%s: %s %s", choice.Subscription, action, choice.Bundle.Name))
+	printLines(w, "  ", choice.Reason)
 	printIndented(w, "  ", choice.Notes()...)
 }

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/internal/plain"
 	"github.com/chandler-dev/chandler/reconciler"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 )
@@ -133,7 +134,7 @@ func (s *session) confirmAndRun(
 	ctx, cancel := context.WithTimeout(s.Context(), s.timeout)
 	defer cancel()
 	return work(ctx, func(subscription, message string) {
-		s.PrintErrln(printable(subscription + ": " + message))
+		s.PrintErrln(plain.Text(subscription + ": " + message))
 	})
 }
 

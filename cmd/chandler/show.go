@@ -15,6 +15,7 @@ import (
 	"github.com/chandler-dev/chandler/internal/describe"
 	"github.com/chandler-dev/chandler/internal/describe/instructions"
 	"github.com/chandler-dev/chandler/internal/format/wire"
+	"github.com/chandler-dev/chandler/internal/plain"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
@@ -165,9 +166,9 @@ func selectChannel(
 
 func printBundle(w io.Writer, p *catalogv1.Package, b *catalogv1.Bundle, route *catalogv1.UpgradePath) {
 	title := fmt.Sprintf("%s (%s %s)", b.GetDisplayName(), p.GetName(), b.GetVersion())
-	printIndented(w, "", title, b.GetSynopsis())
+	printLines(w, "", title, b.GetSynopsis())
 
-	printSection(w, "Deprecated", p.GetSummary().GetDeprecation(), b.GetDeprecation())
+	printSection(w, "Deprecated", linesOf(p.GetSummary().GetDeprecation(), b.GetDeprecation())...)
 	printSection(w, "What it can do", wire.Map(b.GetRisks(), riskLine)...)
 	printSection(w, "Unknown", describe.Unknown(b))
 	printSection(w, "Channels", channelLines(p)...)
@@ -179,7 +180,7 @@ func printBundle(w io.Writer, p *catalogv1.Package, b *catalogv1.Bundle, route *
 		lines := append([]string{permission.GetExplanation()}, wire.Map(permission.GetRules(), ruleLine)...)
 		printSection(w, permissionTitle(permission), lines...)
 	}
-	printSection(w, "Webhooks", wire.Map(b.GetWebhooks(), webhookLines)...)
+	printSection(w, "Webhooks", linesOf(wire.Map(b.GetWebhooks(), webhookLines)...)...)
 	for _, class := range b.GetRuntimeClasses() {
 		printRuntimeClass(w, class)
 	}
@@ -233,7 +234,7 @@ func printChart(w io.Writer, chart *catalogv1.Chart) {
 		title = "Changes, with security updates"
 	}
 	printSection(w, title, chart.GetChanges()...)
-	printSection(w, "Values that the catalog sets", strings.Split(chart.GetCatalogValues(), "\n")...)
+	printSection(w, "Values that the catalog sets", linesOf(chart.GetCatalogValues())...)
 }
 
 // printSection leaves out empty lines, and the title too if all are empty.
@@ -242,9 +243,12 @@ func printSection(w io.Writer, title string, lines ...string) {
 	if !hasContent {
 		return
 	}
-	printIndented(w, "", "\n"+title+":")
-	printIndented(w, "  ", lines...)
+	printIndented(w, "", "\n"+plain.Line(title)+":")
+	printLines(w, "  ", lines...)
 }
+
+// linesOf splits texts that are meant to have several lines.
+func linesOf(texts ...string) []string { return strings.Split(strings.Join(texts, "\n"), "\n") }
 
 func channelLines(p *catalogv1.Package) []string {
 	return wire.Map(p.GetChannels(), func(c *catalogv1.ChannelSummary) string {
@@ -292,7 +296,8 @@ func ruleLine(r *catalogv1.Rule) string {
 
 func webhookLines(w *catalogv1.Webhook) string {
 	title := w.GetName() + " (" + describe.WebhookType(w) + ")"
-	return strings.Join(append([]string{title}, describe.WebhookFacts(w)...), "\n  ")
+	lines := append([]string{title}, describe.WebhookFacts(w)...)
+	return strings.Join(wire.Map(lines, plain.Line), "\n  ")
 }
 
 func printRuntimeClass(w io.Writer, class *catalogv1.RuntimeClass) {
@@ -309,7 +314,7 @@ func printRuntimeClass(w io.Writer, class *catalogv1.RuntimeClass) {
 	for _, setting := range class.GetNodeSettings() {
 		title := fmt.Sprintf("For %s on %s, in %s",
 			class.GetRuntime(), setting.GetContainerRuntime(), setting.GetPath())
-		printSection(w, title, setting.GetContent())
+		printSection(w, title, linesOf(setting.GetContent())...)
 	}
 }
 
@@ -336,7 +341,8 @@ func printScheduler(w io.Writer, scheduler *catalogv1.Scheduler, image string) {
 		}
 		for _, arguments := range profile.GetPluginArguments() {
 			indented := "  " + strings.ReplaceAll(strings.TrimSpace(arguments.GetYaml()), "\n", "\n  ")
-			lines = append(lines, arguments.GetPlugin()+":", indented)
+			lines = append(lines, arguments.GetPlugin()+":")
+			lines = append(lines, linesOf(indented)...)
 		}
 		printSection(w, "Scheduler "+profile.GetName(), lines...)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/chandler-dev/chandler/internal/describe"
 	"github.com/chandler-dev/chandler/internal/describe/instructions"
 	"github.com/chandler-dev/chandler/internal/format/wire"
+	"github.com/chandler-dev/chandler/internal/plain"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
@@ -58,10 +59,10 @@ func printSchema(w io.Writer, b *catalogv1.Bundle) error {
 		return fmt.Errorf("the fields of %s are unknown, since the catalog has no CRD for it", api.GetKind())
 	}
 
-	printIndented(w, "", fmt.Sprintf("%s (%s/%s)", api.GetKind(), api.GetGroup(), api.GetVersion()))
+	printLines(w, "", fmt.Sprintf("%s (%s/%s)", api.GetKind(), api.GetGroup(), api.GetVersion()))
 	printIndented(w, "", schema.GetDescription())
 	for _, field := range schema.GetFields() {
-		printIndented(w, "", "\n"+fieldLine(field))
+		printIndented(w, "", "\n"+plain.Line(fieldLine(field)))
 		printIndented(w, "  ", field.GetDescription())
 	}
 	if b.GetEvidence() == catalogv1.Evidence_EVIDENCE_SUMMARY {
@@ -104,7 +105,7 @@ func (s shower) showChanges(b *catalogv1.Bundle, channel string) error {
 		return printMessage(w, route)
 	}
 
-	printIndented(w, "", "From "+route.GetFrom()+" to "+route.GetTo())
+	printLines(w, "", "From "+route.GetFrom()+" to "+route.GetTo())
 	printRoute(w, s.since, route)
 	if len(route.GetChanges()) == 0 {
 		printIndented(w, "", "\nTheir permissions, CRDs, webhooks, install modes and images are the same.")

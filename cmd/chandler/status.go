@@ -74,7 +74,7 @@ func printStatus(w io.Writer, status reconciler.Status, allStages bool) {
 	if status.Extension {
 		name = fmt.Sprintf("clusterextension/%s, in %s", status.Name, status.Namespace)
 	}
-	printIndented(w, "", fmt.Sprintf("%s: %s, %s", name, state, installed))
+	printLines(w, "", fmt.Sprintf("%s: %s, %s", name, state, installed))
 
 	for _, stage := range status.Stages {
 		if allStages || stage.Blocker != "" {

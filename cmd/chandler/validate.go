@@ -11,6 +11,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/cmd/chandler/internal/annotate"
 	"github.com/chandler-dev/chandler/indexbuilder"
+	"github.com/chandler-dev/chandler/internal/plain"
 )
 
 func validateCommand() *cobra.Command {
@@ -61,7 +62,7 @@ func printValidation(command *cobra.Command, format string, findings catalog.Fin
 		printFindingsAsMarkdown(out, findings)
 	default:
 		for _, f := range findings {
-			command.PrintErrln(printable(f.String()))
+			command.PrintErrln(f)
 		}
 		command.PrintErrln(countFindings(findings))
 	}
@@ -74,9 +75,9 @@ func annotationsOf(findings catalog.Findings) []annotate.Annotation {
 		annotations = append(annotations, annotate.Annotation{
 			Level:    annotate.Level(f.Severity),
 			Rule:     "validate",
-			Subject:  printable(cmp.Or(f.Bundle, f.Package)),
+			Subject:  plain.Text(cmp.Or(f.Bundle, f.Package)),
 			Position: f.Position,
-			Message:  printable(strings.TrimSpace(f.Fault + "\n" + f.Fix)),
+			Message:  plain.Text(strings.TrimSpace(f.Fault + "\n" + f.Fix)),
 		})
 	}
 	return annotations
@@ -90,7 +91,7 @@ func printFindingsAsMarkdown(w io.Writer, findings catalog.Findings) {
 	rows := [][]string{{"Severity", "Place", "Fault", "Fix"}}
 	for _, f := range findings {
 		place := cmp.Or(f.Position.String(), f.Bundle, f.Package)
-		rows = append(rows, []string{string(f.Severity), printable(place), printable(f.Fault), printable(f.Fix)})
+		rows = append(rows, []string{string(f.Severity), plain.Text(place), plain.Text(f.Fault), plain.Text(f.Fix)})
 	}
 	annotate.WriteTable(w, rows)
 }

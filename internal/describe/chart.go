@@ -5,9 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
@@ -42,7 +41,7 @@ func chart(b *catalog.Bundle, csv csvFields) *catalogv1.Chart {
 	described.ValuesSchema = stored.Schema
 	if len(stored.Values) > 0 {
 		// It has just been read as JSON.
-		text, _ := yaml.JSONToYAML(stored.Values)
+		text, _ := yamlout.FromJSON(stored.Values)
 		described.CatalogValues = string(text)
 	}
 	return described

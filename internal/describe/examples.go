@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/internal/format/lenient"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
@@ -42,7 +43,7 @@ func example(object json.RawMessage) (*catalogv1.Example, bool) {
 		return nil, false
 	}
 	// This reads the JSON as YAML, which lacks some of its escapes.
-	text, err := yaml.JSONToYAML(withPlainEscapes(object))
+	text, err := yamlout.FromJSON(withPlainEscapes(object))
 	if err != nil {
 		return nil, false
 	}

@@ -6,10 +6,9 @@ import (
 	"maps"
 	"slices"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/wire"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
@@ -64,7 +63,7 @@ func profile(p schedulerProfile) *catalogv1.SchedulerProfile {
 	}
 
 	for _, plugin := range p.PluginConfig {
-		args, err := yaml.JSONToYAML(plugin.Args)
+		args, err := yamlout.FromJSON(plugin.Args)
 		if err != nil {
 			// What is unreadable is not described.
 			continue

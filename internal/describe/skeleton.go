@@ -3,10 +3,9 @@ package describe
 import (
 	"encoding/json"
 
-	"sigs.k8s.io/yaml"
-
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/crdschema"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 	"github.com/chandler-dev/chandler/internal/must"
 )
 
@@ -24,7 +23,7 @@ func skeleton(api catalog.GVK, root crdschema.Node) string {
 	object["metadata"] = json.RawMessage(`{"name": "example"}`)
 
 	// What YAML cannot express is not shown.
-	text, _ := yaml.Marshal(object)
+	text, _ := yamlout.Marshal(object)
 	return string(text)
 }
 

@@ -4,8 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/yaml"
-
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 	"github.com/chandler-dev/chandler/internal/must"
 )
 
@@ -17,7 +16,7 @@ type metadata struct {
 // document returns one object in YAML. An empty spec is left out.
 func document[Spec any](apiVersion, kind string, name metadata, spec Spec) string {
 	// The specs hold only text, which always encodes.
-	return string(must.Get(yaml.Marshal(struct {
+	return string(must.Get(yamlout.Marshal(struct {
 		APIVersion string   `json:"apiVersion"`
 		Kind       string   `json:"kind"`
 		Metadata   metadata `json:"metadata"`

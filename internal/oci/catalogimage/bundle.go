@@ -9,10 +9,10 @@ import (
 	"strings"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 )
 
 // Bundle returns a bundle's image. It is written from what was read, with one
@@ -64,7 +64,7 @@ func addManifests(w *layerWriter, manifests []catalog.Manifest) error {
 }
 
 func addMetadata(w *layerWriter, b *bundle.Bundle, labels map[string]string) error {
-	annotations, err := yaml.Marshal(map[string]map[string]string{"annotations": labels})
+	annotations, err := yamlout.Marshal(map[string]map[string]string{"annotations": labels})
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func addMetadata(w *layerWriter, b *bundle.Bundle, labels map[string]string) err
 		return err
 	}
 
-	properties, err := yaml.Marshal(map[string][]property{"properties": declaredProperties(b.Inline)})
+	properties, err := yamlout.Marshal(map[string][]property{"properties": declaredProperties(b.Inline)})
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"sigs.k8s.io/yaml"
 
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
@@ -56,7 +56,7 @@ func yamlLines(o *unstructured.Unstructured) []string {
 		return nil
 	}
 	// What came from JSON marshals.
-	text, _ := yaml.Marshal(o.Object)
+	text, _ := yamlout.Marshal(o.Object)
 	return slices.Collect(strings.Lines(string(text)))
 }
 

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/internal/plain"
 )
 
 // A Level is named as SARIF names it.
@@ -76,12 +77,12 @@ func WriteGitHub(w io.Writer, annotations []Annotation) {
 		}
 		properties := "title=" + propertyEscapes.Replace(a.Rule)
 		if a.path() != "" {
-			properties += ",file=" + propertyEscapes.Replace(a.path())
+			properties += ",file=" + propertyEscapes.Replace(plain.Text(a.path()))
 		}
 		if a.path() != "" && a.Line > 0 {
 			properties += fmt.Sprintf(",line=%d", a.Line)
 		}
-		fmt.Fprintf(w, "::%s %s::%s\n", command, properties, messageEscapes.Replace(a.text()))
+		fmt.Fprintf(w, "::%s %s::%s\n", command, properties, messageEscapes.Replace(plain.Text(a.text())))
 	}
 }
 

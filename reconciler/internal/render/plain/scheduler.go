@@ -12,9 +12,9 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"sigs.k8s.io/yaml"
 
 	"github.com/chandler-dev/chandler/internal/format/kubeversion"
+	"github.com/chandler-dev/chandler/internal/format/yamlout"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/render/objectset"
 	"github.com/chandler-dev/chandler/reconciler/internal/render/overrides"
@@ -69,7 +69,7 @@ func withLeaderElection(configuration []byte, namespace, lease string) (string, 
 		}
 	}
 
-	text, err := yaml.Marshal(config.Object)
+	text, err := yamlout.Marshal(config.Object)
 	return string(text), err
 }
 
