@@ -62,20 +62,37 @@ func NewManifest(object []byte) (Manifest, error) {
 	}, nil
 }
 
-var frameBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// buffers hold what is needed only for a moment. A build would otherwise leave a gigabyte of those to collect.
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // compressManifest returns a frame with no spare capacity, since that would stay allocated.
 func compressManifest(object []byte) []byte {
-	buffer := frameBuffers.Get().(*[]byte)
-	defer frameBuffers.Put(buffer)
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
 
 	*buffer = manifestEncoder().EncodeAll(object, (*buffer)[:0])
 	return slices.Clone(*buffer)
 }
 
 // JSON returns the object. It fails only if stored data was damaged.
-func (m Manifest) JSON() ([]byte, error) {
-	object, err := manifestDecoder().DecodeAll(m.Compressed, nil)
+func (m Manifest) JSON() ([]byte, error) { return m.decompress(nil) }
+
+// decode reads the object into a value.
+func (m Manifest) decode(value any) error {
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+
+	object, err := m.decompress((*buffer)[:0])
+	if err != nil {
+		return err
+	}
+	*buffer = object
+	return json.Unmarshal(object, value)
+}
+
+// decompress is [Manifest.JSON], in the memory of an empty buffer.
+func (m Manifest) decompress(buffer []byte) ([]byte, error) {
+	object, err := manifestDecoder().DecodeAll(m.Compressed, buffer)
 	if err != nil {
 		return nil, m.damaged(err)
 	}

@@ -88,9 +88,7 @@ func readDeclaredNeeds(b *Bundle) declaredNeeds {
 		_ = json.Unmarshal(b.Metadata, &csv.Spec)
 		return csv.Spec
 	}
-	if data, err := manifest.JSON(); err == nil {
-		_ = json.Unmarshal(data, &csv)
-	}
+	_ = manifest.decode(&csv)
 	csv.Spec.Labels = csv.Metadata.Labels
 	return csv.Spec
 }

@@ -116,7 +116,7 @@ func mustMarshal[V any](value V) json.RawMessage {
 // CanonicalJSON returns a copy of one JSON value in the form that opm serves:
 // compact, with sorted keys and no escaping for HTML. Integers keep every digit.
 func CanonicalJSON(value []byte) (json.RawMessage, error) {
-	canonical, err := jsontext.AppendFormat(nil, value,
+	canonical, err := jsontext.AppendFormat(make([]byte, 0, len(value)), value,
 		jsontext.ReorderRawObjects(true),
 		jsontext.CanonicalizeRawFloats(true),
 		jsontext.EscapeForJS(true),

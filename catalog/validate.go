@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"context"
 	_ "crypto/sha512" // Digests in image references parse only if their hash is linked.
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/chandler-dev/chandler/internal/format/celrule"
+	"github.com/chandler-dev/chandler/internal/parallel"
 	"github.com/chandler-dev/chandler/internal/spelling"
 )
 
@@ -36,6 +38,13 @@ func (b Blob) unservable() bool {
 // Validate returns every fault of the catalog. With no error among them, opm
 // validates and serves it. It leaves out what [Catalog.UnmetRequirements] finds.
 func (c *Catalog) Validate() Findings {
+	// Nothing here fails, or is cancelled.
+	ofPackages, _ := parallel.Map(context.Background(), c.Packages, func(p *Package) (Findings, error) {
+		var findings Findings
+		validatePackage(report{pkg: p, findings: &findings})
+		return findings, nil
+	})
+
 	var findings Findings
 	for i, p := range c.Packages {
 		r := report{pkg: p, findings: &findings}
@@ -43,7 +52,7 @@ func (c *Catalog) Validate() Findings {
 			r.at(p.Origin).errorf("package %q is declared twice%s", p.Name, alsoAt(c.Packages[i-1].Origin)).
 				fix("delete one of the two")
 		}
-		validatePackage(r)
+		findings = append(findings, ofPackages[i]...)
 	}
 	for _, blob := range c.Blobs {
 		if blob.unservable() {

@@ -213,7 +213,7 @@ func (f *sourceFlags) load(command *cobra.Command, sources ...string) (indexbuil
 	}
 
 	// A catalog is mostly bytes, which cost the collector little.
-	setGCPercent(70)
+	setGCPercent(40)
 	result, err := indexbuilder.Load(command.Context(), sources, options)
 	return result, reportFindings(command, result.Findings, err)
 }

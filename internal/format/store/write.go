@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/wire"
 	"github.com/chandler-dev/chandler/internal/parallel"
@@ -49,14 +51,6 @@ func Create(ctx context.Context, path string, c *catalog.Catalog) error {
 
 // fill writes everything but the file's checksum to an empty database.
 func fill(ctx context.Context, db *sql.DB, c *catalog.Catalog) error {
-	// The digest takes a while, so it is worked out while the packages compile.
-	digest := make(chan string, 1)
-	go func() { digest <- c.Digest() }()
-	packages, err := parallel.Map(ctx, c.Packages, compile)
-	if err != nil {
-		return err
-	}
-
 	if err := createTables(ctx, db); err != nil {
 		return err
 	}
@@ -67,12 +61,8 @@ func fill(ctx context.Context, db *sql.DB, c *catalog.Catalog) error {
 	// After the commit this does nothing.
 	defer func() { _ = tx.Rollback() }()
 
-	w := &writer{
-		tx:         tx,
-		digest:     <-digest,
-		statements: map[string]*sql.Stmt{},
-	}
-	if err := w.writeCatalog(ctx, c, packages); err != nil {
+	w := &writer{tx: tx, statements: map[string]*sql.Stmt{}}
+	if err := w.writeCatalog(ctx, c); err != nil {
 		// A cancelled transaction fails with an error that hides the reason.
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -101,10 +91,41 @@ type writer struct {
 	statements map[string]*sql.Stmt
 }
 
-func (w *writer) writeCatalog(ctx context.Context, c *catalog.Catalog, packages []*compiledPackage) error {
-	if err := w.exec("INSERT INTO info VALUES (?, 0)", w.digest); err != nil {
+func (w *writer) writeCatalog(ctx context.Context, c *catalog.Catalog) error {
+	// SQLite has one writer, so the rows that need no compiling go in while the packages compile.
+	var packages []*compiledPackage
+	group, compiling := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		var err error
+		packages, err = parallel.Map(compiling, c.Packages, compile)
+		return err
+	})
+	group.Go(func() error {
+		w.digest = c.Digest()
+		if err := w.exec("INSERT INTO info VALUES (?, 0)", w.digest); err != nil {
+			return err
+		}
+		return w.insertManifests(c)
+	})
+	if err := group.Wait(); err != nil {
 		return err
 	}
+
+	var answerTable []row
+	group, joining := errgroup.WithContext(ctx)
+	group.Go(func() error {
+		var err error
+		answerTable, err = answerRows(joining, c, packages)
+		return err
+	})
+	group.Go(func() error { return w.insertPackages(packages) })
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return w.insert(answerTable...)
+}
+
+func (w *writer) insertPackages(packages []*compiledPackage) error {
 	for i, p := range packages {
 		if err := w.insert(p.rows...); err != nil {
 			return err
@@ -113,15 +134,7 @@ func (w *writer) writeCatalog(ctx context.Context, c *catalog.Catalog, packages 
 			return err
 		}
 	}
-
-	rows, err := answerRows(ctx, c, packages)
-	if err != nil {
-		return err
-	}
-	if err := w.insert(rows...); err != nil {
-		return err
-	}
-	return w.insertManifests(c)
+	return nil
 }
 
 func (w *writer) exec(query string, args ...any) error {
