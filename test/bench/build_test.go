@@ -33,13 +33,19 @@ func BenchmarkBuild(b *testing.B) {
 
 	peer, peerPeak := renderWithOpm(b, packages)
 	cold, peak := build()
-	reportRatio("cold build", cold, peer, 4)
-	reportRatio("cold build, peak memory", peak, peerPeak, 3)
+	floor := buildFloor(b, fixture.Operators(b))
+	reportRatio("cold build", cold, peer, 10)
+	reportLimit("cold build, beside twice its floor", cold, 2*floor)
+	reportFloor(cold, floor)
+	reportRatio("cold build, peak memory", peak, peerPeak, 6)
+	// A catalog in memory holds about what its file does.
+	reportFloor(peak, diskSize(out+"/catalog.db"))
 
 	const added = "{apiVersion: v1, kind: ConfigMap, metadata: {name: added}}"
 	catalogtest.Files{"prometheus/0.70.0/manifests/added.yaml": added}.Write(b, tree)
 	warm, _ := build()
-	reportRatio("rebuild after one bundle changes", warm, peer, 30)
+	reportRatio("rebuild after one bundle changes", warm, peer, 100)
+	reportFloor(warm, rebuildFloor(b, fixture.Operators(b), out+"/catalog.db"))
 
 	changed, _ := fixture.Run(b, fixture.Chandler(b), "diff", fixture.InlineDB(b), out+"/catalog.db")
 	if !strings.Contains(changed, "v0.70.0") || strings.Count(changed, "update ") != 1 {

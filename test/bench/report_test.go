@@ -27,6 +27,11 @@ func reportLimit[C cost](what string, ours, limit C) {
 	report(what, ours <= limit, "%s, limit %s", show(ours), show(limit))
 }
 
+// reportFloor prints how many times its floor a cost is.
+func reportFloor[C cost](ours, floor C) {
+	fmt.Printf("%-6s %-58s %s: %.2fx\n", "", "  its floor", show(floor), float64(ours)/float64(floor))
+}
+
 // reportFigure prints a cost that has no target.
 func reportFigure[C cost](what string, ours C) { fmt.Printf("%-6s %-58s %s\n", "", what, show(ours)) }
 

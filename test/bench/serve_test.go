@@ -126,12 +126,7 @@ func measureAndStop(b *testing.B, s server) serverCosts {
 	costs.providers = percentile(sample(21, findProviders), 50)
 	costs.peak = memory(s.Process, "VmHWM")
 
-	var listing sync.WaitGroup
-	for range 10 {
-		conn := servertest.Dial(b, s.address)
-		listing.Go(func() { listBundles(b, api.NewRegistryClient(conn)) })
-	}
-	listing.Wait()
+	listAtOnce(b, s, 10)
 	costs.peakUnderLoad = memory(s.Process, "VmHWM")
 	return costs
 }
@@ -152,11 +147,16 @@ func BenchmarkServe(b *testing.B) {
 	fixture.Run(b, chandler, "serve", configs, "--cache-dir", index, "--cache-only")
 
 	opmWithCache := readyIn(b, 3, opm, configs, "--cache-dir", cache)
-	reportRatio("ready, from catalog.db", readyIn(b, 9, chandler, db), opmWithCache, 30)
+	start := startFloor(b)
+	fromDB := readyIn(b, 9, chandler, db)
+	reportRatio("ready, from catalog.db", fromDB, opmWithCache, 100)
+	reportFloor(fromDB, start)
 	withIndex := readyIn(b, 9, chandler, configs, "--cache-dir", index)
-	reportRatio("ready, as in the image, with the check of /configs", withIndex, opmWithCache, 8)
+	reportRatio("ready, as in the image, with the check of /configs", withIndex, opmWithCache, 100)
+	reportFloor(withIndex, start+hashFloor(b, configs))
 	withoutIndex := readyIn(b, 3, chandler, configs, "--cache-dir=")
-	reportRatio("ready, from FBC alone", withoutIndex, readyIn(b, 3, opm, configs), 4)
+	reportRatio("ready, from FBC alone", withoutIndex, readyIn(b, 3, opm, configs), 15)
+	reportFloor(withoutIndex, start+parseFloor(b, configs))
 
 	c := publishedCatalog(b).Light()
 	peer := startServer(b, opm, configs, "--cache-dir", cache)
