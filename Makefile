@@ -44,7 +44,7 @@ demo: ## Build, serve, subscribe and upgrade, on a throwaway control plane
 	go run ./examples/demo
 
 test: ## Run the tests, on a real API server where it matters (TESTFLAGS=-race; FULL=1: more seeds)
-	go test -timeout=$(if $(FULL),2h,30m) $(TESTFLAGS) ./...
+	go test -timeout=$(if $(FULL),2h,30m) $(TESTFLAGS) $(or $(PACKAGES),./...)
 
 # go test -fuzz would compile every dependency again, to instrument it too.
 fuzz: ## Fuzz each reader briefly (FUZZTIME=10m for longer)
