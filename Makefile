@@ -79,9 +79,10 @@ compat: export CHANDLER_OLMV1 = $(shell go mod download $(OLMV1) && go list -m -
 compat: build bin/apidiff $(CHANDLER_RELEASE)/bin/chandler ## Check that what worked with the release still works
 	go test -tags=$(TAGS),compat -vet=off -count=1 ./test/compat $(TESTFLAGS)
 
-generate: ## Regenerate the protocol's code and the API types' deep copies
+generate: ## Regenerate the protocol's code, the API types' deep copies and docs/reference
 	$(BUF) generate
 	go tool -modfile=tools/go.mod controller-gen object paths=./reconciler/api/...
+	go test -vet=off ./cmd/chandler ./test/manual -run '^TestReferenceOf' -update
 
 check-generated: ## Check that generated code and go.mod are current
 	before=$$(git diff | cksum; git ls-files --others --exclude-standard) && $(MAKE) generate && \

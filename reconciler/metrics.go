@@ -12,7 +12,7 @@ import (
 func exportMetrics(ctx context.Context, collectors ...prometheus.Collector) error {
 	leading := prometheus.NewGauge(prometheus.GaugeOpts{
 		Name: "chandler_controller_leading",
-		Help: "It is 1 in the replica that is at work, and absent from any other.",
+		Help: "1 in the replica that is the leader. The other replicas do not have this metric.",
 	})
 	leading.Set(1)
 

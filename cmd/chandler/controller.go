@@ -65,7 +65,7 @@ func addControllerFlags(command *cobra.Command) *reconciler.Options {
 		"count a revision as failed if it is not ready after this long")
 	flags.StringVar(&options.CatalogsAddress, "catalogs", "",
 		"serve the content of ClusterCatalogs on this `address` (default a free port on loopback)")
-	flags.StringVar(&options.CatalogsURL, "catalogs-url", "", "tell clients to reach that at this `URL`")
+	flags.StringVar(&options.CatalogsURL, "catalogs-url", "", "tell clients that --catalogs is reached at this `URL`")
 
 	flags.BoolVar(&options.ServiceCAOnly, "service-ca-only", false, "run only the service CA")
 	flags.StringVar(&options.ClusterDomain, "cluster-domain", reconciler.DefaultClusterDomain,

@@ -11,7 +11,7 @@ import (
 
 const editHelp = `
 
-CATALOG is the directory of a file-based catalog, or a template. Only the lines that must change do.`
+CATALOG is the directory of a file-based catalog, or a template. Other lines stay as they are.`
 
 // editFlags are for the commands whose first arguments are a catalog and a selector.
 type editFlags struct {
@@ -76,13 +76,13 @@ func promoteCommand() *cobra.Command {
 func deprecateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "deprecate CATALOG PACKAGE[/CHANNEL][@RANGE] (--message TEXT | --undo)",
-		Short:   "Tell users to leave a package, a channel or some versions",
+		Short:   "Mark a package, a channel or some versions as deprecated",
 		Example: `  chandler deprecate catalog/ 'ledger@<1.4' --message "Upgrade to 1.4, which fixes data loss."`,
 		Args:    cobra.ExactArgs(2),
 	}
 	flags := addEditFlags(command)
-	message := command.Flags().StringP("message", "m", "", "what to tell them")
-	undo := command.Flags().Bool("undo", false, "take the deprecation back")
+	message := command.Flags().StringP("message", "m", "", "the message that users see")
+	undo := command.Flags().Bool("undo", false, "remove the deprecation")
 
 	command.RunE = func(command *cobra.Command, args []string) error {
 		selector, err := parseSelector(args[1])
@@ -101,7 +101,7 @@ func deprecateCommand() *cobra.Command {
 func removeCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "remove CATALOG PACKAGE[/CHANNEL][@RANGE]",
-		Short:   "Take out a package, a channel or some versions, and mend the edges",
+		Short:   "Remove a package, a channel or some versions, and repair the upgrade edges",
 		Example: "  chandler remove catalog/ ledger@1.4.1",
 		Args:    cobra.ExactArgs(2),
 	}

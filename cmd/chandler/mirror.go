@@ -49,7 +49,7 @@ FROM is docker://REF or an archive. TO is docker://HOST[/PATH] or FILE.tar.`,
 	flags.IntVar(&f.mirror.MaxNestedPaths, "max-nested-paths", 0,
 		"give a repository's path at most this many parts, and join the rest with hyphens")
 	flags.StringVar(&f.mirror.ServerImage, "server-image", "",
-		"build the new image of a narrowed catalog on this `image` of Chandler")
+		"build the new image of a filtered catalog on this `image` of Chandler")
 	flags.StringVar(&f.settingsDir, "settings-dir", "mirror-settings",
 		"add the catalogs' objects and the nodes' mirror settings to this `directory`")
 	command.MarkFlagsMutuallyExclusive("config", "list")

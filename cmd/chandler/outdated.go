@@ -12,13 +12,13 @@ import (
 func outdatedCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "outdated",
-		Short: "List the installs that have a newer version, and what holds each",
+		Short: "List the installs that have a newer version, and what holds each back",
 		Args:  cobra.NoArgs,
 	}
 	s := newSession(command)
 	s.addAllNamespacesFlag()
 	format := addOutputFlag(command, "text", "json")
-	exitCode := command.Flags().Bool("exit-code", false, "exit with 1 if any has a newer version")
+	exitCode := command.Flags().Bool("exit-code", false, "exit with 1 if any install has a newer version")
 
 	s.onConnect(func(string) error {
 		all, err := s.Outdated(s.Context(), s.namespace)

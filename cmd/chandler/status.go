@@ -21,7 +21,7 @@ func statusCommand() *cobra.Command {
 	s := newSession(command)
 	format := addOutputFlag(command, "text", "json")
 	s.addAllNamespacesFlag()
-	exitCode := command.Flags().Bool("exit-code", false, "exit with 1 if any is not ready")
+	exitCode := command.Flags().Bool("exit-code", false, "exit with 1 if any install is not ready")
 
 	s.onConnect(func(name string) error {
 		if pod, ok := podName(name); ok {

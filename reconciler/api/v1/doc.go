@@ -40,12 +40,19 @@ const (
 	Installed = "Installed"
 )
 
-// The reasons of [Progressing].
+// The reasons of Progressing on a ClusterExtension. It is true at rest too, and false only when a person has to
+// act. Pods count only if `spec.progressDeadlineMinutes` is set.
 const (
-	Succeeded                = "Succeeded"
-	Retrying                 = "Retrying"
-	RollingOut               = "RollingOut"
-	Blocked                  = "Blocked"
-	InvalidConfiguration     = "InvalidConfiguration"
+	// Succeeded means that there is nothing left to do. The status is True.
+	Succeeded = "Succeeded"
+	// Retrying means that resolving, pulling or applying has failed, and is tried again. The status is True.
+	Retrying = "Retrying"
+	// RollingOut means that an install or an upgrade is under way. The status is True.
+	RollingOut = "RollingOut"
+	// Blocked means that a plan waits for approval, a hook has failed, or a record is damaged. The status is False.
+	Blocked = "Blocked"
+	// InvalidConfiguration means that the spec cannot be used. The status is False.
+	InvalidConfiguration = "InvalidConfiguration"
+	// ProgressDeadlineExceeded means that it was not ready in time. The status is False.
 	ProgressDeadlineExceeded = "ProgressDeadlineExceeded"
 )

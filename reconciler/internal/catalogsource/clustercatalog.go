@@ -48,7 +48,7 @@ func AsSource(c *apiv1.ClusterCatalog) *v1alpha1.CatalogSource {
 	if progressing := meta.FindStatusCondition(c.Status.Conditions, apiv1.Progressing); progressing != nil {
 		cs.Status.ObservedGeneration = progressing.ObservedGeneration
 		conditions := kube.Conditions{List: &cs.Status.Conditions}
-		conditions.Set(v1alpha1.Ready, progressing.Reason == apiv1.Succeeded, progressing.Reason, progressing.Message)
+		conditions.Set(v1alpha1.Ready, progressing.Reason == reasonSucceeded, progressing.Reason, progressing.Message)
 	}
 	return cs
 }
@@ -126,8 +126,8 @@ func setClusterStatus(c *apiv1.ClusterCatalog, seen observed, base string, errEn
 	conditions := kube.Conditions{List: &status.Conditions, Generation: c.Generation}
 	if !IsAvailable(seen.object) {
 		*status = apiv1.ClusterCatalogStatus{Conditions: status.Conditions}
-		conditions.Set(apiv1.Serving, false, "UserSpecifiedUnavailable", "spec.availabilityMode is Unavailable")
-		conditions.Set(apiv1.Progressing, true, apiv1.Succeeded, "it is not served, as its spec asks")
+		conditions.Set(apiv1.Serving, false, reasonTurnedOff, "spec.availabilityMode is Unavailable")
+		conditions.Set(apiv1.Progressing, true, reasonSucceeded, "it is not served, as its spec asks")
 		return
 	}
 
@@ -139,9 +139,9 @@ func setClusterStatus(c *apiv1.ClusterCatalog, seen observed, base string, errEn
 	isCurrent := isPolled && seen.content != nil && seen.content.Image == seen.poll.digest
 	switch {
 	case fault != nil:
-		conditions.Set(apiv1.Progressing, true, apiv1.Retrying, fault.Error())
+		conditions.Set(apiv1.Progressing, true, reasonRetrying, fault.Error())
 	case isCurrent:
-		conditions.Set(apiv1.Progressing, true, apiv1.Succeeded, "its latest image has been read")
+		conditions.Set(apiv1.Progressing, true, reasonSucceeded, "its latest image has been read")
 	default:
 		// The pull is under way. What the status says holds until that ends.
 		return
@@ -149,7 +149,7 @@ func setClusterStatus(c *apiv1.ClusterCatalog, seen observed, base string, errEn
 
 	if seen.content == nil || errEndpoint != nil {
 		status.URLs = nil
-		conditions.Set(apiv1.Serving, false, "Unavailable", "no content is served")
+		conditions.Set(apiv1.Serving, false, reasonUnavailable, "no content is served")
 		return
 	}
 	resolved := apiv1.CatalogSource{Type: apiv1.SourceTypeImage, Image: apiv1.ImageSource{Ref: seen.content.Image}}
@@ -158,5 +158,5 @@ func setClusterStatus(c *apiv1.ClusterCatalog, seen observed, base string, errEn
 	}
 	status.ResolvedSource = &resolved
 	status.URLs = &apiv1.URLs{Base: base + catalogsPath + c.Name}
-	conditions.Set(apiv1.Serving, true, "Available", "its content is served")
+	conditions.Set(apiv1.Serving, true, reasonAvailable, "its content is served")
 }

@@ -12,7 +12,7 @@ import (
 
 var (
 	readyGauge = kube.NewGauge("chandler_catalog_ready",
-		"Whether a CatalogSource's latest content has been read, with the reason of that condition.",
+		"1 if a CatalogSource's latest content has been read, and else 0. The reason is that of its condition Ready.",
 		"namespace", "name", "reason")
 	ageGauge = kube.NewGauge("chandler_catalog_age_seconds",
 		"The time since a CatalogSource's content last changed.", "namespace", "name")

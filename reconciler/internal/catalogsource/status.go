@@ -50,7 +50,7 @@ func setStatus(cs *v1alpha1.CatalogSource, o outcome, keyID string) {
 		status.Reason = string(olm.CatalogSourceSpecInvalidError)
 		status.Message = err.Error()
 		status.ConnectionState = nil
-		conditions.Set(v1alpha1.Ready, false, "Unsupported", status.Message)
+		conditions.Set(v1alpha1.Ready, false, reasonUnsupported, status.Message)
 		return
 	}
 
@@ -71,7 +71,7 @@ func setStatus(cs *v1alpha1.CatalogSource, o outcome, keyID string) {
 
 	reason, message := o.whyUnready()
 	if reason == "" {
-		conditions.Set(v1alpha1.Ready, true, "Read", "")
+		conditions.Set(v1alpha1.Ready, true, reasonRead, "")
 		return
 	}
 	if o.snapshot != nil {
@@ -85,23 +85,23 @@ func (o outcome) whyUnready() (reason, message string) {
 	hasImage := o.object.Spec.Address == "" && !IsStored(o.object.Spec)
 	switch {
 	case errors.As(o.err, &connectionError{}):
-		return "Unreachable", o.err.Error()
+		return reasonUnreachable, o.err.Error()
 	case o.err != nil:
-		return "ImageUnusable", o.err.Error()
+		return reasonImageUnusable, o.err.Error()
 	case hasImage && o.choice.Image == "":
-		return "ImageUnusable", o.choice.fault
+		return reasonImageUnusable, o.choice.fault
 	case hasImage && o.poll.image != o.choice.Image:
-		return "Progressing", "the registry has not yet answered for " + o.choice.Image
+		return reasonProgressing, "the registry has not yet answered for " + o.choice.Image
 	case hasImage && o.poll.err != nil:
-		return "ImageUnusable", o.poll.err.Error()
+		return reasonImageUnusable, o.poll.err.Error()
 	case extractsContent(o.object) && o.readErr != nil && !errors.Is(o.readErr, install.ErrNotRead):
-		return "ImageUnusable", o.readErr.Error()
+		return reasonImageUnusable, o.readErr.Error()
 	case extractsContent(o.object) && (o.content == nil || o.content.Image != o.poll.digest):
-		return "Progressing", "its image is being unpacked"
+		return reasonProgressing, "its image is being unpacked"
 	case o.pod.unready != "":
-		return "Progressing", o.pod.unready
+		return reasonProgressing, o.pod.unready
 	case o.readErr != nil:
-		return "Unreachable", o.readErr.Error()
+		return reasonUnreachable, o.readErr.Error()
 	default:
 		return "", ""
 	}

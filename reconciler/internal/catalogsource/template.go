@@ -79,10 +79,10 @@ func setTemplateConditions(cs *v1alpha1.CatalogSource, choice ImageChoice) {
 		meta.RemoveStatusCondition(conditions.List, templateCondition)
 		meta.RemoveStatusCondition(conditions.List, imageCondition)
 	case choice.fault != "":
-		conditions.Set(templateCondition, false, "UnableToResolve", choice.fault)
-		conditions.Set(imageCondition, false, "UnableToResolve", templateOf(cs))
+		conditions.Set(templateCondition, false, reasonUnresolved, choice.fault)
+		conditions.Set(imageCondition, false, reasonUnresolved, templateOf(cs))
 	case choice.Image != "":
-		conditions.Set(templateCondition, true, "AllTemplatesResolved", "the image follows the cluster's version")
-		conditions.Set(imageCondition, true, "AllTemplatesResolved", choice.Image)
+		conditions.Set(templateCondition, true, reasonResolved, "the image follows the cluster's version")
+		conditions.Set(imageCondition, true, reasonResolved, choice.Image)
 	}
 }

@@ -12,18 +12,29 @@ import (
 // A Reason is the first thing that stands between a request and what it asks for.
 type Reason string
 
-// The reasons. Only Installed means ready.
+// The reasons of Ready on a Subscription. It is true, with the reason Installed, once the CRDs are established
+// and the workloads are available. With any other reason it is false.
 const (
-	Installed        Reason = "Installed"
-	RecordDamaged    Reason = "RecordDamaged"
+	// Installed means that the package is installed and ready.
+	Installed Reason = "Installed"
+	// RecordDamaged means that the stored revision is unreadable or lost. What runs is left as it is.
+	RecordDamaged Reason = "RecordDamaged"
+	// ResolutionFailed means that no choice of bundles fits. The message says why, and what to change.
 	ResolutionFailed Reason = "ResolutionFailed"
-	FetchFailed      Reason = "BundleUnpackFailed"
-	Blocked          Reason = "Blocked"
-	ApplyFailed      Reason = "ApplyFailed"
+	// FetchFailed means that the bundle cannot be fetched or verified. It is retried.
+	FetchFailed Reason = "BundleUnpackFailed"
+	// Blocked means that the plan is unsafe, or that an object is in its way. It resumes once that is fixed.
+	Blocked Reason = "Blocked"
+	// ApplyFailed means that the API server refused a write. It is retried.
+	ApplyFailed Reason = "ApplyFailed"
+	// RequiresApproval means that the first install waits for `chandler approve`.
 	RequiresApproval Reason = "RequiresApproval"
-	Waiting          Reason = "Waiting"
-	Failed           Reason = "Failed"
-	Progressing      Reason = "Progressing"
+	// Waiting means that the catalog is starting, the bundle is being fetched, or a dependency comes first.
+	Waiting Reason = "Waiting"
+	// Failed means that it was not ready in time, or that a hook of its chart failed.
+	Failed Reason = "Failed"
+	// Progressing means that pods are starting, or that more hops are to come, which `status.upgradePath` lists.
+	Progressing Reason = "Progressing"
 )
 
 // Progress says how far an install has come. Each field is the number of a revision, or zero.

@@ -18,7 +18,7 @@ var (
 
 	durations = promauto.With(metrics.Registry).NewHistogramVec(prometheus.HistogramOpts{
 		Name:    "chandler_install_duration_seconds",
-		Help:    "The time from planning a revision until it is ready, for installs, upgrades and updates.",
+		Help:    "The time from plan to ready. The operation is install, upgrade, or update for a change of settings.",
 		Buckets: []float64{1, 2.5, 5, 10, 20, 40, 60, 120, 300, 600},
 	}, []string{"operation"})
 )

@@ -17,7 +17,7 @@ var (
 	readyColumn  = column{Name: "Ready", Type: "string", JSONPath: `.status.conditions[?(@.type=="Ready")].status`}
 	reasonColumn = column{Name: "Reason", Type: "string", JSONPath: `.status.conditions[?(@.type=="Ready")].reason`}
 
-	observedGeneration = countField("int64", "The generation of the spec that this describes.")
+	observedGeneration = countField("int64", "The generation of the spec that this status describes.")
 )
 
 // CRDs returns the CRDs of both versions of OLM with Chandler's fields, and the namespaces olm and operators.
@@ -46,8 +46,12 @@ func catalogSource() *apiextensionsv1.CustomResourceDefinition {
 	crd := crds.CatalogSource().DeepCopy()
 	version := &crd.Spec.Versions[0]
 
-	connection := objectField("How to connect to the address.", fields{
-		"secretName": stringField("A Secret in this namespace, with any of ca.crt, tls.crt, tls.key and token."),
+	describeFields(version.Schema.OpenAPIV3Schema, catalogSourceDescriptions)
+
+	connection := objectField("TLS and a token for the address.", fields{
+		"secretName": stringField("A Secret in this namespace, with any of ca.crt, tls.crt, tls.key and token. " +
+			"Any of the first three turns TLS on, and an empty ca.crt means the public authorities. " +
+			"A token alone is sent unencrypted. A change takes effect within a minute."),
 	}, "secretName")
 	addFields(version.Schema.OpenAPIV3Schema, []string{"spec"}, fields{
 		"connection": connection,
@@ -58,10 +62,10 @@ func catalogSource() *apiextensionsv1.CustomResourceDefinition {
 		"lastChangeTime":     timeField("When the content last changed."),
 		"observedGeneration": observedGeneration,
 		"digest":             stringField("The digest of the content in use."),
-		"packages":           countField("int64", "The number of packages in it."),
+		"packages":           countField("int64", "The number of packages in the content in use."),
 		"image":              stringField("The image that the latest poll found, by digest."),
 		"verifiedImage":      stringField("The image whose signature has been verified."),
-		"verifiedWith":       stringField("The digest of the public key that verified it."),
+		"verifiedWith":       stringField("The digest of the public key that verified that image."),
 	})
 
 	packages := column{Name: "Packages", Type: "integer", JSONPath: ".status.packages"}

@@ -64,20 +64,29 @@ func clusterCRD(kind string, root schema, columns ...column) *apiextensionsv1.Cu
 func clusterCatalog() *apiextensionsv1.CustomResourceDefinition {
 	ref := boundedString("The image, with a host, and a tag or a digest.", 1000)
 	ref = withRule(ref, "self.matches('"+imagePattern+"')", "write a host, a path, and a tag or a digest")
-	image := objectField("It is never run. Only the directory that its label names is read.", fields{
+	interval := schema{
+		Type:    "integer",
+		Minimum: new(1.0),
+		Description: "How often to look for a new image. " +
+			"Without it, the tag is looked up only when the spec changes or the controller starts.",
+	}
+	image := objectField("A catalog image. It is never run: the controller reads the catalog out of it.", fields{
 		"ref":                 ref,
-		"pollIntervalMinutes": {Type: "integer", Minimum: new(1.0), Description: "Without it, nothing is polled."},
+		"pollIntervalMinutes": interval,
 	}, "ref")
 	image = withRule(image, "!self.ref.contains('@') || !has(self.pollIntervalMinutes)",
 		"an image that is named by digest cannot change; remove pollIntervalMinutes")
-	source := objectField("", fields{"type": stringField("", apiv1.SourceTypeImage), "image": image}, "type")
+	source := objectField("Where the catalog is.", fields{
+		"type":  stringField("The type of source.", apiv1.SourceTypeImage),
+		"image": image,
+	}, "type")
 
 	priority := schema{
 		Type:        "integer",
 		Format:      "int32",
 		Minimum:     new(float64(math.MinInt32)),
 		Maximum:     new(float64(math.MaxInt32)),
-		Description: "Of two catalogs that have a package, the one with the higher wins.",
+		Description: "Of two catalogs that have a package, the one with the higher priority wins.",
 	}
 	availability := stringField("An unavailable catalog counts as absent.", "Unavailable", "Available")
 	spec := objectField("", fields{
@@ -93,7 +102,9 @@ func clusterCatalog() *apiextensionsv1.CustomResourceDefinition {
 			"type":  stringField(""),
 			"image": objectField("", fields{"ref": stringField("")}),
 		}),
-		"urls": objectField("", fields{"base": stringField("It has /api/v1/all and /api/v1/metas below it.")}),
+		"urls": objectField("Where the content is served.", fields{
+			"base": stringField("The URL that has /api/v1/all and /api/v1/metas below it."),
+		}),
 	})
 
 	root := objectField("A catalog for ClusterExtensions.", fields{"spec": spec, "status": status}, "spec")
@@ -119,64 +130,69 @@ func clusterExtension() *apiextensionsv1.CustomResourceDefinition {
 
 // fixedName is a name that cannot change.
 func fixedName(description, pattern string, maxLength int64) schema {
-	name := boundedString(description, maxLength)
+	name := boundedString(description+" It cannot change.", maxLength)
 	name.Pattern = pattern
 	return withRule(name, "self == oldSelf", "it is immutable")
 }
 
 func extensionSpec() schema {
-	inline := objectField("It may have watchNamespace and deploymentConfig.", nil)
+	inline := objectField("It may have watchNamespace, the one namespace for the operator to watch, "+
+		"and deploymentConfig, which is as a Subscription's config.", nil)
 	inline.XPreserveUnknownFields = new(true)
 	inline.MinProperties = new(int64(1))
-	config := objectField("", fields{
-		"configType": stringField("", apiv1.ConfigTypeInline),
+	config := objectField("Settings for the operator.", fields{
+		"configType": stringField("The type of the settings.", apiv1.ConfigTypeInline),
 		"inline":     inline,
 	}, "configType")
 
-	safety := objectField("Compares each CRD's schema with the cluster's.", fields{
-		"enforcement": stringField("The default is Strict. Stored objects are always checked.", "None", "Strict"),
+	safety := objectField("By default, a CRD is refused if it is narrower than the one in the cluster.", fields{
+		"enforcement": stringField("None turns that off. Existing custom resources are always checked.", "None", "Strict"),
 	}, "enforcement")
-	preflight := objectField("", fields{"crdUpgradeSafety": safety}, "crdUpgradeSafety")
+	preflight := objectField("The checks before anything is applied.", fields{"crdUpgradeSafety": safety}, "crdUpgradeSafety")
 
-	deadline := countField("int32", "How long a rollout has to become ready.")
+	deadline := countField("int32", "How long a rollout has to become ready, in place of --health-timeout.")
 	deadline.Minimum = new(10.0)
 	deadline.Maximum = new(720.0)
 
 	spec := objectField("", fields{
-		"namespace": fixedName("Where the package is installed. It has to exist.", "^"+labelPattern+"$", 63),
-		"serviceAccount": objectField("Who applies the objects. Without one, the controller does.", fields{
-			"name": fixedName("", subdomainPattern, 253),
+		"namespace": fixedName("Where to install. The extension waits until it exists.", "^"+labelPattern+"$", 63),
+		"serviceAccount": objectField("The account that applies the objects, in place of the controller.", fields{
+			"name": fixedName("Its name, in spec.namespace.", subdomainPattern, 253),
 		}),
 		"source":                  extensionSource(),
 		"config":                  withRule(config, "has(self.inline)", "set inline"),
-		"install":                 objectField("", fields{"preflight": preflight}),
+		"install":                 objectField("How a bundle is installed.", fields{"preflight": preflight}),
 		"progressDeadlineMinutes": deadline,
 
 		"startingCSV":         stringField("The bundle to install if none is installed."),
 		"installPlanApproval": stringField("With Manual, each change of bundle needs approval.", "Automatic", "Manual"),
-		"deletionPolicy": stringField(
-			"What follows the deletion of the ClusterExtension. The default is Delete, which keeps CRDs.",
-			"Orphan", "Delete"),
+		"deletionPolicy": stringField("What deleting the ClusterExtension does. Delete, the default, uninstalls the "+
+			"package, and keeps its CRDs and custom resources. Orphan leaves it running.", "Orphan", "Delete"),
 	}, "namespace", "source")
 	maps.Copy(spec.Properties, requestFields())
 	return spec
 }
 
 func extensionSource() schema {
-	channels := listField("The default is all of them.", boundedString("", 253))
+	channels := listField("The channels to follow. The default is all of them.", boundedString("", 253))
 	channels.MaxItems = new(int64(256))
-	policy := stringField("SelfCertified allows any version, whatever the catalog's edges.",
+	policy := stringField("SelfCertified ignores the catalog's upgrade edges, and allows a lower version.",
 		string(apiv1.CatalogProvided), string(apiv1.SelfCertified))
 
-	filter := objectField("", fields{
-		"packageName":             fixedName("", subdomainPattern, 253),
+	version := boundedString(`An exact version or a range, such as "1.2", "^0.2.3" or ">=1.4, <2". A prerelease `+
+		`matches only a range that names one, as ">=1.4.0-0" does, or no range at all.`, 64)
+	selector := labelSelectorField("Selects ClusterCatalogs by label. The default is all of them. " +
+		"Each has its name in the label " + apiv1.NameLabel + ".")
+
+	filter := objectField("Which bundles of which catalogs will do.", fields{
+		"packageName":             fixedName("The package to install.", subdomainPattern, 253),
 		"channels":                channels,
-		"version":                 boundedString(`An exact version or a range, such as ">=1.4, <2".`, 64),
-		"selector":                labelSelectorField("Selects ClusterCatalogs. The default is all of them."),
+		"version":                 version,
+		"selector":                selector,
 		"upgradeConstraintPolicy": withDefault(policy, `"CatalogProvided"`),
 	}, "packageName")
-	source := objectField("", fields{
-		"sourceType": stringField("", apiv1.SourceTypeCatalog),
+	source := objectField("Where the package comes from.", fields{
+		"sourceType": stringField("The type of source.", apiv1.SourceTypeCatalog),
 		"catalog":    filter,
 	}, "sourceType")
 	return withRule(source, "has(self.catalog)", "set catalog")
@@ -192,8 +208,8 @@ func extensionStatus() schema {
 
 	status := objectField("", fields{
 		"conditions":      conditionsField(),
-		"install":         objectField("What is installed.", fields{"bundle": bundle}),
-		"activeRevisions": keyedList("Only OLM v1 writes these.", "name", objectSet),
+		"install":         objectField("The name and version of the installed bundle.", fields{"bundle": bundle}),
+		"activeRevisions": keyedList("Only OLM v1 writes this.", "name", objectSet),
 		"installPlanRef":  objectField("The InstallPlan that waits for approval, or else the latest.", reference),
 	})
 	maps.Copy(status.Properties, progressFields())

@@ -2,6 +2,7 @@ package manifests
 
 import (
 	"maps"
+	"strings"
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 )
@@ -70,6 +71,27 @@ func addFields(s *schema, path []string, added fields) {
 	}
 }
 
+// descriptions are those of some fields, by their paths with dots.
+type descriptions map[string]string
+
+// describeFields replaces upstream's descriptions, many of which are missing or tell what only OLM does.
+func describeFields(s *schema, texts descriptions) {
+	for path, text := range texts {
+		describeField(s, path, text)
+	}
+}
+
+func describeField(s *schema, path, text string) {
+	name, rest, isNested := strings.Cut(path, ".")
+	child := s.Properties[name]
+	if isNested {
+		describeField(&child, rest, text)
+	} else {
+		child.Description = text
+	}
+	s.Properties[name] = child
+}
+
 // withRule returns a schema that also has to pass a CEL rule.
 func withRule(s schema, rule, message string) schema {
 	s.XValidations = append(s.XValidations, apiextensionsv1.ValidationRule{Rule: rule, Message: message})
@@ -95,7 +117,7 @@ func keyedList(description, key string, item schema) schema {
 }
 
 func conditionsField() schema {
-	return keyedList("", "type", objectField("", fields{
+	return keyedList(conditionsText, "type", objectField("", fields{
 		"type":               stringField(""),
 		"status":             stringField("", "True", "False", "Unknown"),
 		"reason":             stringField(""),

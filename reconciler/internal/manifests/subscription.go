@@ -12,21 +12,23 @@ func subscription() *apiextensionsv1.CustomResourceDefinition {
 	version := &crd.Spec.Versions[0]
 	root := version.Schema.OpenAPIV3Schema
 
+	describeFields(root, subscriptionDescriptions)
 	addFields(root, []string{"spec"}, requestFields())
 	addFields(root, []string{"spec"}, fields{
-		"version": stringField(`An exact version or a range, such as "1.2.3", "~1.2" or ">=1.0.0 <2.0.0".`),
-		"deletionPolicy": stringField(
-			"What follows the deletion of the Subscription. The default is Orphan.", "Orphan", "Delete"),
+		"version": stringField(`An exact version or a range, such as "1.2.3", "~1.2", "^1", "1.2.x" or ` +
+			`">=1.2.0 <2.0.0". A range includes prereleases.`),
+		"deletionPolicy": stringField("What deleting the Subscription does. Orphan, the default, leaves the package "+
+			"running. Delete uninstalls it, and keeps its CRDs and custom resources.", "Orphan", "Delete"),
 	})
 
-	const installedFirst = "It is installed first if the cluster lacks it."
+	const installedFirst = "If the cluster lacks it, a package that has it is installed first."
 	secretName := schema{Type: "object", Properties: fields{"name": stringField("")}}
 	addFields(root, []string{"spec", "config"}, fields{
 		"replicas":          countField("int32", "The replicas of each Deployment."),
 		"runtimeClassName":  stringField("The runtime class of its pods. " + installedFirst),
 		"schedulerName":     stringField("The scheduler of its pods. " + installedFirst),
 		"priorityClassName": stringField("The priority class of its pods."),
-		"imagePullSecrets":  listField("Added to those of its pods.", secretName),
+		"imagePullSecrets":  listField("Pull Secrets to add to its pods.", secretName),
 	})
 
 	addFields(root, []string{"status"}, progressFields())
@@ -48,10 +50,10 @@ func subscription() *apiextensionsv1.CustomResourceDefinition {
 // requestFields are those that Chandler adds to the spec of both a Subscription and a ClusterExtension.
 func requestFields() fields {
 	added := fields{
-		"paused": boolField("Change and repair nothing."),
-		"adopt":  boolField("Take over matching objects that already exist."),
-		"onFailure": stringField(
-			"What follows an upgrade that does not become healthy. The default is Hold.", "Hold", "Rollback"),
+		"paused": boolField("Stops all change and repair. A change of deletionPolicy still takes effect."),
+		"adopt":  boolField("Takes over objects that exist already, which would otherwise block the install."),
+		"onFailure": stringField("What follows an upgrade that is not ready within the controller's --health-timeout "+
+			"of being applied. Hold, the default, leaves it as it is. Rollback undoes it.", "Hold", "Rollback"),
 		"upgrade": upgradeField(),
 		"chart":   chartField(),
 		"probe":   probeField(),
@@ -63,16 +65,16 @@ func requestFields() fields {
 // progressFields are those that it adds to the status of both.
 func progressFields() fields {
 	rollbacks := objectField("What earlier rollbacks still forbid.", fields{
-		"heldFor":    stringField("A hash of the spec under which nothing changes."),
-		"avoid":      listField("The bundles that failed.", stringField("")),
-		"avoidedFor": stringField("A hash of the spec when the last of them did."),
+		"heldFor":    stringField("A hash of the spec at the last rollback. Nothing changes until the spec does."),
+		"avoid":      listField("The bundles that failed, and are not tried again.", stringField("")),
+		"avoidedFor": stringField("A hash of the spec when the last of those bundles failed."),
 	})
 	added := fields{
 		"observedGeneration": observedGeneration,
 		"rollbacks":          rollbacks,
-		"notes":              stringField("Those of a Helm chart."),
-		"upgradePath":        listField("The bundles still to come, in order.", stringField("")),
-		"revision":           countField("int64", "The revision in force."),
+		"notes":              stringField("The notes of a Helm chart."),
+		"upgradePath":        listField("The bundles that an upgrade has yet to install.", stringField("")),
+		"revision":           countField("int64", "The number of the revision that is applied."),
 		"healthyRevision":    countField("int64", "The last revision that was seen ready."),
 	}
 	maps.Copy(added, newerVersionFields())
@@ -101,25 +103,25 @@ func customisationFields() fields {
 }
 
 func chartField() schema {
-	values := objectField("Laid over the chart's own values, and those of valuesFrom.", nil)
+	values := objectField("Values that override the chart's own, and those of valuesFrom. A null deletes one.", nil)
 	values.XPreserveUnknownFields = new(true)
 	source := objectField("", fields{
-		"kind": stringField("", "Secret", "ConfigMap"),
-		"name": stringField("It is in the namespace of the install."),
-		"key":  stringField("The default is values.yaml."),
+		"kind": stringField("The kind of object that holds the values.", "Secret", "ConfigMap"),
+		"name": stringField("Its name, in the namespace of the install."),
+		"key":  stringField("The key that holds the values. The default is values.yaml."),
 	}, "kind", "name")
-	return objectField("For a package that is a Helm chart.", fields{
-		"releaseName": stringField("The default is the package's name. It cannot change once installed."),
+	return objectField("Settings for a package that is a Helm chart.", fields{
+		"releaseName": stringField("The name of the release, by default the package's. It cannot change."),
 		"values":      values,
-		"valuesFrom":  listField("Files of values, each laid over the one before.", source),
+		"valuesFrom":  listField("Files of values. Each overrides the one before, and is read every 30 seconds.", source),
 	})
 }
 
 func probeField() schema {
-	return objectField("Proves the package's runtime classes on each node, and its schedulers, with real pods.", fields{
-		"image":   stringField("The default is Kubernetes's pause image."),
-		"command": listField("It has to end well. Without one, the pod only has to start.", stringField("")),
-		"names":   listField("The classes and schedulers to prove. The default is all.", stringField("")),
+	return objectField("Tests the package's runtime classes on each node, and its schedulers, with real pods.", fields{
+		"image":   stringField("The image of those pods. The default is Kubernetes's pause image."),
+		"command": listField("A command that has to exit with 0. Without one, a pod only has to start.", stringField("")),
+		"names":   listField("The classes and schedulers to test. The default is all.", stringField("")),
 	})
 }
 
@@ -127,7 +129,7 @@ func upgradeField() schema {
 	window := objectField("", fields{
 		"schedule": stringField(`When it opens, in the five fields of cron, as in "0 2 * * SAT".`),
 		"duration": durationField("How long it stays open."),
-		"timeZone": stringField("A name such as Europe/Paris. The default is UTC."),
+		"timeZone": stringField("The time zone of the schedule, such as Europe/Paris. The default is UTC."),
 	}, "schedule", "duration")
 	return objectField("When upgrades may start.", fields{
 		"windows": listField("If there are any, an upgrade starts only inside one. Repair goes on.", window),
@@ -136,12 +138,15 @@ func upgradeField() schema {
 }
 
 func newerVersionFields() fields {
-	sighting := objectField("", fields{"bundle": stringField(""), "time": timeField("")})
+	sighting := objectField("", fields{
+		"bundle": stringField("The name of the bundle."),
+		"time":   timeField("When it was first seen."),
+	})
 	return fields{
 		"versions": objectField("What is installed, and what is newer.", fields{
-			"installed": stringField(""),
-			"allowed":   stringField("How far it may be upgraded now."),
-			"available": stringField("The newest in its channel."),
+			"installed": stringField("The version that is installed."),
+			"allowed":   stringField("The newest version that it may be upgraded to now, if that is newer."),
+			"available": stringField("The newest version in its channel, if that is newer."),
 		}),
 		"nextUpgradeTime": timeField("When an upgrade that waits for a window, or for its age, may start."),
 		"sightings":       listField("When each newer bundle was first seen, for spec.upgrade.minAge.", sighting),

@@ -10,20 +10,19 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 )
 
-func subscriptionGauge(name, help string, labels ...string) kube.Gauge {
-	return kube.NewGauge("chandler_subscription_"+name, help, append([]string{"namespace", "name"}, labels...)...)
-}
-
 var (
-	readyGauge = subscriptionGauge("ready",
-		"Whether a Subscription is ready, with the reason of that condition.", "reason")
-	infoGauge = subscriptionGauge("info",
-		"The versions of a Subscription. Only a newer one counts as available. The value is always 1.",
-		"package", "installed_version", "available_version")
-	approvalGauge = subscriptionGauge("approval_pending",
-		"Whether a plan of a Subscription waits for approval.")
-	nextUpgradeGauge = subscriptionGauge("next_upgrade_timestamp_seconds",
-		"When an upgrade that waits for a window, or for its age, may start.")
+	readyGauge = kube.NewGauge("chandler_subscription_ready",
+		"1 if a Subscription is ready, and else 0. The reason is that of its condition Ready.",
+		"namespace", "name", "reason")
+	infoGauge = kube.NewGauge("chandler_subscription_info",
+		"Always 1. The available version is empty unless the Subscription's channel has a newer one.",
+		"namespace", "name", "package", "installed_version", "available_version")
+	approvalGauge = kube.NewGauge("chandler_subscription_approval_pending",
+		"1 while a plan of a Subscription waits for approval, and else 0.",
+		"namespace", "name")
+	nextUpgradeGauge = kube.NewGauge("chandler_subscription_next_upgrade_timestamp_seconds",
+		"When an upgrade that waits for a window, or for its minimum age, may start.",
+		"namespace", "name")
 )
 
 // Metrics is a [prometheus.Collector] of the Subscriptions that it returns. It reads the

@@ -176,18 +176,18 @@ func describeDeprecations(conditions kube.Conditions, choice *resolver.Choice) {
 	}
 	var messages []string
 	for _, level := range levels {
-		conditions.Flag(level.name+v1alpha1.Deprecated, v1alpha1.Deprecated, level.message)
+		conditions.Flag(level.name+v1alpha1.Deprecated, deprecated, level.message)
 		if level.message != "" {
 			messages = append(messages, level.message)
 		}
 	}
-	conditions.Flag(v1alpha1.Deprecated, v1alpha1.Deprecated, strings.Join(messages, "; "))
+	conditions.Flag(v1alpha1.Deprecated, deprecated, strings.Join(messages, "; "))
 }
 
 func describeHold(conditions kube.Conditions, decision *install.Decision) {
 	choice := decision.Choice
 	if decision.Hold != "" || choice == nil {
-		conditions.Flag(v1alpha1.UpgradeHeld, "Held", decision.Hold)
+		conditions.Flag(v1alpha1.UpgradeHeld, held, decision.Hold)
 		return
 	}
 	notTaken := *choice
@@ -198,38 +198,38 @@ func describeHold(conditions kube.Conditions, decision *install.Decision) {
 		notes = append(notes, "to go on, change one of these; nothing is downgraded, "+
 			"so what is too new must be uninstalled and subscribed to again")
 	}
-	conditions.Flag(v1alpha1.UpgradeHeld, "NewerVersionExists", strings.Join(notes, "\n"))
+	conditions.Flag(v1alpha1.UpgradeHeld, newerVersionExists, strings.Join(notes, "\n"))
 }
 
 // describeNextChange sets the conditions with which OLM says why a change has not been made.
 func describeNextChange(conditions kube.Conditions, status install.Status) {
-	conditions.Flag(v1alpha1.BundleUnpackFailed, string(install.FetchFailed), status.FetchFault)
+	conditions.Flag(v1alpha1.BundleUnpackFailed, bundleUnpackFailed, status.FetchFault)
 	if status.ApplyFault != "" {
-		conditions.Flag(v1alpha1.InstallPlanFailed, string(install.ApplyFailed), status.ApplyFault)
+		conditions.Flag(v1alpha1.InstallPlanFailed, planApplyFailed, status.ApplyFault)
 	} else {
-		conditions.Flag(v1alpha1.InstallPlanFailed, string(install.Blocked), status.PlanFault)
+		conditions.Flag(v1alpha1.InstallPlanFailed, planBlocked, status.PlanFault)
 	}
 
 	var pending string
 	if status.AwaitsApproval != nil {
 		pending = status.AwaitsApproval.Error()
 	}
-	conditions.Flag(v1alpha1.InstallPlanPending, string(install.RequiresApproval), pending)
+	conditions.Flag(v1alpha1.InstallPlanPending, planRequiresApproval, pending)
 
 	var scheduled string
 	if status.AwaitsWindow != nil {
 		scheduled = status.AwaitsWindow.Error()
 	}
-	conditions.Flag(v1alpha1.UpgradeScheduled, "OutsideWindow", scheduled)
+	conditions.Flag(v1alpha1.UpgradeScheduled, outsideWindow, scheduled)
 
 	failure := status.Decision.Failure
 	switch {
 	case failure == nil:
 		conditions.Flag(v1alpha1.ResolutionFailed, "", "")
 	case failure.Cause == resolver.Unsatisfiable || failure.Cause == resolver.Invalid:
-		conditions.Flag(v1alpha1.ResolutionFailed, "ConstraintsNotSatisfiable", failure.Error())
+		conditions.Flag(v1alpha1.ResolutionFailed, constraintsNotSatisfiable, failure.Error())
 	default:
-		conditions.Flag(v1alpha1.ResolutionFailed, "ErrorPreventedResolution", failure.Error())
+		conditions.Flag(v1alpha1.ResolutionFailed, errorPreventedResolution, failure.Error())
 	}
 }
 
@@ -237,22 +237,22 @@ func describeCatalog(conditions kube.Conditions, decision *install.Decision) {
 	health := decision.Catalog
 	switch {
 	case health.Error == "":
-		conditions.Set(v1alpha1.CatalogSourcesUnhealthy, false, "AllCatalogSourcesHealthy", "")
+		conditions.Set(v1alpha1.CatalogSourcesUnhealthy, false, catalogHealthy, "")
 	case health.Stale:
 		message := fmt.Sprintf("using the last good snapshot of %s: %s", health.Name, health.Error)
-		conditions.Set(v1alpha1.CatalogSourcesUnhealthy, true, "Stale", message)
+		conditions.Set(v1alpha1.CatalogSourcesUnhealthy, true, catalogStale, message)
 	default:
-		conditions.Set(v1alpha1.CatalogSourcesUnhealthy, true, "Unreachable", health.Error)
+		conditions.Set(v1alpha1.CatalogSourcesUnhealthy, true, catalogUnreachable, health.Error)
 	}
 }
 
 func describeNodes(conditions kube.Conditions, nodes *install.Nodes) {
-	reason := "NodesMatch"
+	reason := nodesMatch
 	switch {
 	case !nodes.Available:
-		reason = "NoNodeCanRunIt"
+		reason = noNodeCanRunIt
 	case nodes.SomeFail:
-		reason = "SomeNodesFail"
+		reason = someNodesFail
 	}
 	conditions.Set(v1alpha1.NodesAvailable, nodes.Available, reason, nodes.Message)
 }

@@ -13,19 +13,14 @@ import (
 
 // This file sets the conditions that are OLM v1's own, with its reasons.
 
-const (
-	absent             = "Absent"
-	deprecationUnknown = "DeprecationStatusUnknown"
-)
-
 func describeInstalled(conditions kube.Conditions, status install.Status, installed *apiv1.InstallStatus) {
 	switch reason, _ := progress(status); {
 	case installed != nil:
-		conditions.Set(apiv1.Installed, true, apiv1.Succeeded, installed.Bundle.Name+" is installed")
+		conditions.Set(apiv1.Installed, true, installSucceeded, installed.Bundle.Name+" is installed")
 	case reason == apiv1.RollingOut:
-		conditions.Set(apiv1.Installed, false, absent, "no bundle is installed yet")
+		conditions.Set(apiv1.Installed, false, installAbsent, "no bundle is installed yet")
 	default:
-		conditions.Set(apiv1.Installed, false, "Failed", status.Message)
+		conditions.Set(apiv1.Installed, false, installFailed, status.Message)
 	}
 }
 
@@ -97,13 +92,13 @@ func describeDeprecations(conditions kube.Conditions, known *resolver.Deprecatio
 		conditionType := level + v1alpha1.Deprecated
 		switch {
 		case level == "Bundle" && installed == nil:
-			conditions.SetUnknown(conditionType, absent, "no bundle is installed yet")
+			conditions.SetUnknown(conditionType, bundleAbsent, "no bundle is installed yet")
 		case known == nil:
 			conditions.SetUnknown(conditionType, deprecationUnknown, "no catalog tells of the package")
 		case message == "":
-			conditions.Set(conditionType, false, "NotDeprecated", "")
+			conditions.Set(conditionType, false, notDeprecated, "")
 		default:
-			conditions.Set(conditionType, true, v1alpha1.Deprecated, message)
+			conditions.Set(conditionType, true, deprecated, message)
 		}
 	}
 

@@ -33,7 +33,7 @@ func newMetrics() *metrics {
 		}, []string{"protocol", "method", "code"}),
 		reloads: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: "chandler_reloads_total",
-			Help: "Reloads, by their result.",
+			Help: "Reloads of the catalog. The result is success or failure.",
 		}, []string{"result"}),
 		catalog: factory.NewGaugeVec(prometheus.GaugeOpts{
 			Name: "chandler_catalog_info",
@@ -41,7 +41,7 @@ func newMetrics() *metrics {
 		}, []string{"digest"}),
 		stale: factory.NewGauge(prometheus.GaugeOpts{
 			Name: "chandler_catalog_stale",
-			Help: "1 while the last reload has failed.",
+			Help: "1 while the last reload has failed, so that an older catalog is served.",
 		}),
 	}
 }
