@@ -40,20 +40,18 @@ var movedOperators = []movedOperator{
 	},
 }
 
-// The steps are those of docs/migrating.md.
 func TestMovingFromARealOLM(t *testing.T) {
 	t.Parallel()
 	plane := must.Get(controlplane.Start(os.Stderr))
 	t.Cleanup(func() { must.Do(plane.Stop()) })
 	c := clustertest.Connect(t, plane.Config)
-	chandler := func(args ...string) string {
-		stdout, _ := fixture.Run(t, fixture.Chandler(t), append(args, "--kubeconfig", plane.Kubeconfig)...)
-		return stdout
-	}
-	kubectl := func(args ...string) string {
-		stdout, _ := fixture.Run(t, "kubectl", append(args, "--kubeconfig", plane.Kubeconfig)...)
-		return stdout
-	}
+	reader := fixture.NewReader(t)
+	reader.Env = []string{"KUBECONFIG=" + plane.Kubeconfig}
+	reader.Adapt = strings.NewReplacer(
+		"--image REF", "--image registry.example/chandler",
+		// A control plane has no garbage collector to finish such a deletion.
+		" --cascade=foreground", "",
+	)
 
 	bundles := t.TempDir()
 	for _, o := range movedOperators {
@@ -63,24 +61,19 @@ func TestMovingFromARealOLM(t *testing.T) {
 	loadLeftByOLM(c, server.Address)
 	c.ReportRollouts()
 	c.Namespace = "operators"
-	scaleOLM(c, 1)
+	startOLM(c)
 	const identities = "{.items[*].metadata.uid}"
 	deployments := c.Get("deployments/", identities)
 	podsWithNoWebhook := c.Get("deployment/prometheus-operator", "{.spec.template}")
 
-	subscriptions := kubectl("get", "subscriptions.operators.coreos.com", "-A", "-o", "yaml")
-	preview := chandler("plan", "-f", saved(t, subscriptions))
-	scaleOLM(c, 0)
-	namespaces := kubectl("get", "namespace", "olm", "operators", "-o", "yaml")
-	kubectl("apply", "--server-side", "--field-manager=olm", "-f", saved(t, namespaces))
-	manifests, _ := fixture.Run(t, fixture.Chandler(t), "manifests", "--image", "registry.example/chandler")
-	kubectl("apply", "--server-side", "--force-conflicts", "-f", saved(t, manifests))
-	fixture.Start(t, exec.Command(fixture.Chandler(t), "controller", "--kubeconfig", plane.Kubeconfig))
+	preview := reader.Follow("docs/migrating.md#from-olm")
+	awaitOLM(c, 0)
+	controller := fixture.Start(t, exec.Command(fixture.Chandler(t), "controller", "--kubeconfig", plane.Kubeconfig))
 
 	for _, o := range movedOperators {
 		c.AwaitReady(o.subscription, o.from)
 	}
-	status := chandler("status", "-A")
+	status, _ := fixture.Run(t, fixture.Chandler(t), "status", "-A", "--kubeconfig", plane.Kubeconfig)
 	for _, o := range movedOperators {
 		expectText(t, preview, fmt.Sprintf("operators/%s %s: it is taken over from OLM", o.packageName, o.from))
 		expectText(t, status, fmt.Sprintf("operators/%s: ready", o.subscription))
@@ -103,6 +96,12 @@ func TestMovingFromARealOLM(t *testing.T) {
 	c.Await("clusterserviceversions/", phasesOfAll, "^(Succeeded ?){4}$")
 	c.Expect("deployments/", identities, "^"+deployments+"$")
 	c.CheckStatuses()
+
+	// No OLM runs here, so this shows only that the steps work and leave the operators in place.
+	controller.Stop()
+	reader.Follow("docs/migrating.md#going-back")
+	c.Expect("deployments/", identities, "^"+deployments+"$")
+	c.Expect("olm/secrets/?chandler.dev/stores", names, "^$")
 }
 
 const (
@@ -110,16 +109,19 @@ const (
 	enforcedPodStandard = `{.metadata.labels.pod-security\.kubernetes\.io/enforce}`
 )
 
-// saved returns the path of a file that holds some manifests.
-func saved(t *testing.T, manifests string) string {
-	dir := catalogtest.Files{"all.yaml": manifests}.Write(t, t.TempDir())
-	return filepath.Join(dir, "all.yaml")
+var olmDeployments = []string{"olm/deployment/olm-operator", "olm/deployment/catalog-operator"}
+
+func startOLM(c clustertest.Cluster) {
+	for _, name := range olmDeployments {
+		c.Patch(name, `{"spec": {"replicas": 1}}`)
+	}
+	awaitOLM(c, 1)
 }
 
-func scaleOLM(c clustertest.Cluster, replicas int) {
-	for _, name := range []string{"olm/deployment/olm-operator", "olm/deployment/catalog-operator"} {
-		c.Patch(name, `{"spec": {"replicas": %d}}`, replicas)
-		c.Await(name, "{.status.observedGeneration}", "^"+c.Get(name, "{.metadata.generation}")+"$")
+func awaitOLM(c clustertest.Cluster, replicas int) {
+	for _, name := range olmDeployments {
+		want := fmt.Sprintf("^%d %s$", replicas, c.Get(name, "{.metadata.generation}"))
+		c.Await(name, "{.spec.replicas} {.status.observedGeneration}", want)
 	}
 }
 

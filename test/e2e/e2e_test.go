@@ -65,7 +65,8 @@ func (c cluster) followTheManual(t *testing.T) {
 	defer c.forTest(t, "operators").explainFailure()
 
 	// The manual's registry becomes the mirror, which has no TLS.
-	adapt := strings.NewReplacer(
+	reader := fixture.NewReader(t)
+	reader.Adapt = strings.NewReplacer(
 		"--image registry.example/chandler ",
 		fmt.Sprintf("--image %[1]s/chandler -- --use-http --mirror '*=%[1]s' ", c.mirror),
 
@@ -75,6 +76,5 @@ func (c cluster) followTheManual(t *testing.T) {
 		"chandler plan", "chandler plan --use-http",
 		"chandler apply", "chandler apply --use-http",
 	)
-	fixture.FollowManual(t, adapt,
-		"docs/subscriptions.md", "docs/operating.md", "docs/leaving.md", "docs/service-ca.md")
+	reader.Follow("docs/subscriptions.md", "docs/operating.md", "docs/service-ca.md")
 }

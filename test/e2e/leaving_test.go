@@ -4,9 +4,12 @@ package e2e
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
@@ -23,17 +26,17 @@ func leavesAndComesBack(c cluster) {
 	pod := c.Get(greeterPods, uids)
 	stopCalling := c.keepCallingWebhook()
 
+	reader := fixture.NewReader(c)
+	reader.Adapt = strings.NewReplacer("--image REF", "--image "+c.mirror+"/chandler")
+	reader.Follow("docs/leaving.md#backup-and-restore")
+
 	refusal, err := c.deleteManifests()
 	c.expectMatch(fmt.Sprint(err, refusal), "exit status 1", "run chandler detach --all")
 	c.Await(controllerPods, names, "^$")
 	c.Expect("subscriptions/", "{.items[*].spec.name}", "^greeter phrasebook$")
 
-	subscriptions, notes := fixture.Run(c, fixture.Chandler(c), "detach", "--all", "--yes")
+	notes := reader.Follow("docs/leaving.md#removing-chandler")
 	c.expectMatch(notes, `the certificate of Service operators/greeter-service expires on \d{4}-`)
-	output, err := c.deleteManifests("-l", "kubernetes.io/metadata.name!=operators", "--ignore-not-found")
-	if err != nil {
-		c.Fatalf("%v\n%s", err, output)
-	}
 	c.AwaitGone("namespace/olm")
 	c.Await("configmap/unrecorded", "{.metadata.name} {.metadata.ownerReferences}", "^unrecorded $")
 	c.Expect(greeterPods, uids+"{.items[*].metadata.deletionTimestamp}", "^"+pod+"$")
@@ -41,7 +44,7 @@ func leavesAndComesBack(c cluster) {
 
 	c.installChandler(fixture.Chandler(c), c.mirror+"/chandler")
 	c.pollCatalog(image)
-	c.Apply(subscriptions)
+	c.Apply(string(must.Get(os.ReadFile(filepath.Join(reader.Dir, "subscriptions.yaml")))))
 	c.AwaitReady("greeter", "1.0.0")
 	c.Await("deployment/greeter", "{.metadata.ownerReferences[*].name}", "^greeter.v1.0.0$")
 	c.Await(greeterPods, `{range .items[*]}[{.metadata.annotations.chandler\.dev/certificate-expiry}]{end}`,
@@ -56,8 +59,8 @@ func leavesAndComesBack(c cluster) {
 }
 
 // deleteManifests passes Chandler's own to kubectl delete, and returns what that prints.
-func (c cluster) deleteManifests(flags ...string) (string, error) {
-	remove := exec.Command("kubectl", append([]string{"delete", "-f", "-"}, flags...)...)
+func (c cluster) deleteManifests() (string, error) {
+	remove := exec.Command("kubectl", "delete", "-f", "-")
 	remove.Stdin = strings.NewReader(c.chandler("manifests", "--image", c.mirror+"/chandler"))
 	output, err := remove.CombinedOutput()
 	return string(output), err

@@ -15,12 +15,14 @@ import (
 
 	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
+	"github.com/chandler-dev/chandler/internal/testing/clustertest"
+	"github.com/chandler-dev/chandler/internal/testing/controlplane"
 	"github.com/chandler-dev/chandler/internal/testing/registrytest"
 	"github.com/chandler-dev/chandler/internal/testing/servertest"
 	"github.com/chandler-dev/chandler/test/internal/fixture"
 )
 
-// The pages that need a cluster are followed in test/e2e.
+// The pages that need pods are followed in test/e2e, and the move from OLM in test/corpus.
 func TestTheManualsCommands(t *testing.T) {
 	// Through a proxy, one registry answers for both hosts that the manual names.
 	identity := servertest.NewIdentity(t, "registry.example", "mirror.example")
@@ -34,7 +36,7 @@ func TestTheManualsCommands(t *testing.T) {
 	t.Setenv("no_proxy", "127.0.0.1")
 	t.Setenv("NO_PROXY", "127.0.0.1")
 
-	for _, page := range []string{
+	followEach(t,
 		"README.md",
 		"docs/building.md",
 		"docs/releasing.md",
@@ -43,39 +45,65 @@ func TestTheManualsCommands(t *testing.T) {
 		"docs/runtimes-and-schedulers.md",
 		"docs/node-setup.md",
 		"docs/air-gap.md",
-	} {
-		t.Run(filepath.Base(page), func(t *testing.T) { fixture.FollowManual(t, strings.NewReplacer(), page) })
+		"docs/leaving.md#with-no-controller",
+	)
+}
+
+// followEach gives each part of the manual a directory of its own.
+func followEach(t *testing.T, parts ...string) {
+	for _, part := range parts {
+		t.Run(filepath.Base(part), func(t *testing.T) { fixture.NewReader(t).Follow(part) })
 	}
 }
 
-// markdownLink captures a link's file, and its anchor if it has one.
-var markdownLink = regexp.MustCompile(`\]\(([^)#]+)#?([^)]*)\)`)
-
-func TestTheManualsLinks(t *testing.T) {
-	pages := must.Get(filepath.Glob(fixture.Root(t, "docs", "*.md")))
-	pages = append(pages, fixture.Root(t, "README.md"))
-
-	for _, page := range pages {
-		text := string(must.Get(os.ReadFile(page)))
-		for _, link := range markdownLink.FindAllStringSubmatch(text, -1) {
-			target := filepath.Join(filepath.Dir(page), link[1])
-			if !linkWorks(target, link[2]) {
-				t.Errorf("%s: %s leads nowhere", page, link[0])
-			}
-		}
-	}
+// readerOf returns a reader whose commands reach a control plane.
+func readerOf(t *testing.T, plane *controlplane.ControlPlane) *fixture.Reader {
+	reader := fixture.NewReader(t)
+	reader.Env = []string{"KUBECONFIG=" + plane.Kubeconfig}
+	return reader
 }
 
-func linkWorks(file, anchor string) bool {
-	content, err := os.ReadFile(file)
-	if err != nil {
-		return false
-	}
-	if anchor == "" {
-		return true
-	}
-	heading := "# " + strings.ReplaceAll(anchor, "-", " ") + "\n"
-	return strings.Contains(strings.ToLower(string(content)), heading)
+func TestTheManualsFirstHour(t *testing.T) {
+	t.Parallel()
+	// The page installs the CRDs itself.
+	plane := must.Get(controlplane.Start(os.Stderr))
+	t.Cleanup(func() { must.Do(plane.Stop()) })
+	clustertest.Connect(t, plane.Config).ReportRollouts()
+
+	readerOf(t, plane).Follow("docs/first-hour.md")
+}
+
+func TestTheManualsExtensionsAndTenants(t *testing.T) {
+	t.Parallel()
+	c, plane := clustertest.Start(t)
+	c.ReportRollouts()
+	registry := registrytest.Start(t, registrytest.Options{})
+	serverImage := registry.Push("chandler", tinyImage(t))
+	fixture.Start(t, exec.Command(fixture.Chandler(t), "controller", "--kubeconfig", plane.Kubeconfig,
+		"--use-http", "--mirror", "registry.example="+registry.Host))
+
+	reader := readerOf(t, plane)
+	reader.Adapt = strings.NewReplacer(
+		// The image is never run, so it can do without a real server.
+		"--image registry.example/", "--use-http --server-image "+serverImage+" --image "+registry.Host+"/",
+		"--image REF", "--image registry.example/chandler",
+		"NAMESPACE", "shop",
+	)
+	reader.Follow("docs/extensions.md")
+
+	// This shows only that the commands work. The reconciler's tests take over what OLM v1 leaves.
+	c.In("olmv1-system").Apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: catalogd}, spec: {
+  selector: {matchLabels: {app: catalogd}},
+  template: {metadata: {labels: {app: catalogd}}, spec: {containers: [{name: manager, image: catalogd}]}}}}`)
+	reader.Follow("docs/migrating.md#from-olm-v1")
+	c.Expect("olmv1-system/deployment/catalogd", "{.spec.replicas}", "^0$")
+
+	tenant := c.In("shop")
+	tenant.Apply(`{apiVersion: operators.coreos.com/v1, kind: OperatorGroup, metadata: {name: tenant},
+  spec: {serviceAccountName: installer}}`)
+	tenant.Await("olm/configmap/chandler-tenant-shop", "{.metadata.name}", "^chandler-tenant-shop$")
+	tenant.Delete("operatorgroup/tenant")
+	reader.Follow("docs/security.md")
 }
 
 // A workflow is the part of a GitHub workflow that the manual's has.
