@@ -76,6 +76,8 @@ func (f *File) compareMappings(value, base, want *node) changes {
 		child := value.child(wanted.key)
 		old := base.child(wanted.key)
 		switch {
+		case want.child(wanted.key) != wanted:
+			// The key is repeated, and only the last counts.
 		case child != nil:
 			c.kept = append(c.kept, pair{child, old, wanted})
 			previous = child

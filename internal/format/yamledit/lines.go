@@ -89,13 +89,17 @@ func yamlSpans(text []byte, documents []*yamldoc.Document) []span {
 		if following < len(markers) {
 			at.end = markers[following]
 		}
-		for isBetweenDocuments(text[lineStart(text, at.end-1):at.end]) {
-			at.end = lineStart(text, at.end-1)
-		}
+		at.end = beforeLastComments(text, at.end, lines)
 		spans = append(spans, at)
 	}
 	return spans
 }
 
-// isBetweenDocuments leaves a blank line with the document, since it may end a block scalar.
-func isBetweenDocuments(line []byte) bool { return bytes.HasPrefix(line, []byte("#")) }
+// beforeLastComments returns where the comments at the margin that end a document begin.
+// It leaves a blank line with the document, since that may end a block scalar.
+func beforeLastComments(text []byte, end int, lines []int) int {
+	for i := sort.SearchInts(lines, end) - 1; i >= 0 && text[lines[i]] == '#'; i-- {
+		end = lines[i]
+	}
+	return end
+}

@@ -29,7 +29,7 @@ type locator struct {
 
 var (
 	// Anchors and tags stand before a value.
-	anchorsAndTags = regexp.MustCompile(`\A(?:[&!][^\s,\]}]*\s*)*`)
+	anchorsAndTags = regexp.MustCompile(`\A(?:(?:&[\w-]+|![^\s,\]}]*)\s*)*`)
 	doubleQuoted   = regexp.MustCompile(`(?s)\A"(?:[^"\\]|\\.)*"`)
 	singleQuoted   = regexp.MustCompile(`\A'(?:[^']|'')*'`)
 	blankLine      = regexp.MustCompile(`\A *\r?\n`)
@@ -143,7 +143,11 @@ func (l locator) afterBlockScalar(value string, start int) int {
 // afterWords finds the end of a scalar that has no escapes, and so differs from its text only in white space.
 func (l locator) afterWords(value string, at int) int {
 	for word := range strings.FieldsSeq(value) {
-		at += bytes.Index(l.text[at:], []byte(word)) + len(word)
+		offset := bytes.Index(l.text[at:], []byte(word))
+		if offset < 0 {
+			break
+		}
+		at += offset + len(word)
 	}
 	return at
 }
