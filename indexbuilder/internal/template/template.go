@@ -3,7 +3,6 @@ package template
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	upstream "github.com/operator-framework/operator-registry/alpha/template"
@@ -48,10 +47,11 @@ func (r Reference) IsPath() bool {
 // References lists the bundles that the template names, each once.
 func (t Template) References() []Reference {
 	var references []Reference
+	isKnown := map[string]bool{}
 	add := func(item *yamldoc.Document, field string) {
 		name := item.Text(field)
-		isKnown := slices.ContainsFunc(references, func(r Reference) bool { return r.Name == name })
-		if name != "" && !isKnown {
+		if name != "" && !isKnown[name] {
+			isKnown[name] = true
 			references = append(references, Reference{Name: name, At: item.Position(field)})
 		}
 	}

@@ -88,3 +88,23 @@ func TestUpgradeFaults(t *testing.T) {
 		}
 	}
 }
+
+// Whatever window is accepted opens, at or after any moment, and is open when it says so.
+func FuzzWindow(f *testing.F) {
+	f.Add("0 2 * * SAT", "4h", "Europe/Paris", uint32(0))
+	f.Add("*/7 1-3 29 2 *", "1w2d", "Australia/Lord_Howe", uint32(90_000_000))
+	f.Fuzz(func(t *testing.T, schedule, duration, zone string, seconds uint32) {
+		window := Window{Schedule: schedule, Duration: duration, TimeZone: zone}
+		policy := NewUpgradePolicy(Upgrade{Windows: []Window{window}})
+		if policy.Fault != "" {
+			return
+		}
+
+		const fiftyYears = 50 * 365 * 24 * 3600
+		from := at("2026-01-01T00:00:00Z").Add(time.Duration(seconds%fiftyYears) * time.Second)
+		start := policy.NextStart(from)
+		if again := policy.NextStart(start); start.Before(from) || !again.Equal(start) {
+			t.Fatalf("from %v, it opens at %v, and from then at %v", from, start, again)
+		}
+	})
+}
