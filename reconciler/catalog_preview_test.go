@@ -27,6 +27,7 @@ func TestPreviewOfCatalogsWrittenForOLM(t *testing.T) {
 
 	var images []string
 	commands, err := reconciler.Connect(t.Context(), plane.Config, reconciler.ClusterOptions{
+		Catalogs: map[string]*client.Client{"gogle": nil},
 		Open: func(_ context.Context, spec v1alpha1.CatalogSourceSpec) (*client.Client, error) {
 			images = append(images, spec.Image)
 			return nil, errors.New("not opened")
@@ -36,6 +37,7 @@ func TestPreviewOfCatalogsWrittenForOLM(t *testing.T) {
 	preview, err := commands.Plan(t.Context(), &reconciler.Declared{})
 	c.Check(err)
 
+	expect(t, preview.Warnings, `--catalog gogle is not used, .*did you mean "google"`)
 	expect(t, images, `registry.example/catalog:v1\b`)
 	expect(t, strings.Join(preview.Plans[0].Notes, "\n"), "^"+
 		"CatalogSource default/amazon .*cloud identity.*\n"+

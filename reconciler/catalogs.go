@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 
 	catalogclient "github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/internal/spelling"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
@@ -78,6 +79,23 @@ func (c *Cluster) readCatalogs(ctx context.Context, declared *Declared) ([]insta
 		catalogs = append(catalogs, read)
 	}
 	return catalogs, nil
+}
+
+// warnOfUnusedCatalogs names each local catalog that stands in for none, since a plan is then made without it.
+func (c *Cluster) warnOfUnusedCatalogs(read []install.Catalog) []string {
+	var names []string
+	for _, used := range read {
+		names = append(names, used.Name.Name)
+	}
+
+	var warnings []string
+	for _, name := range slices.Sorted(maps.Keys(c.options.Catalogs)) {
+		if !slices.Contains(names, name) {
+			const format = "--catalog %s is not used, since no catalog in the cluster or in the files has that name%s"
+			warnings = append(warnings, fmt.Sprintf(format, name, spelling.Hint(name, names)))
+		}
+	}
+	return warnings
 }
 
 // impliedBy returns a CatalogSource for each local catalog that a Subscription names, since that needs none.

@@ -251,6 +251,17 @@ func (d *Declared) requesters() []requester {
 	return requestersOf(d.Subscriptions, d.ClusterExtensions)
 }
 
+// namespaces returns the names of the Namespaces among the files.
+func (d *Declared) namespaces() []string {
+	var names []string
+	for _, o := range d.objects {
+		if o.GetKind() == "Namespace" {
+			names = append(names, o.GetName())
+		}
+	}
+	return names
+}
+
 // sources has each ClusterCatalog as a CatalogSource with no namespace.
 func (d *Declared) sources() []v1alpha1.CatalogSource {
 	return slices.Concat(d.CatalogSources, asSources(d.ClusterCatalogs))

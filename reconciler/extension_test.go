@@ -39,6 +39,8 @@ func TestExtensions(t *testing.T) {
 		"succession": takesOverASubscription,
 		"account":    actsAsItsAccount,
 		"homeless":   waitsForItsNamespace,
+		"watchful":   waitsForTheNamespaceThatItWatches,
+		"unapproved": isAbsentUntilApproved,
 		"commands":   worksWithEveryCommand,
 		"chosen":     isInstalledAndImportedByCommand,
 		"served":     servesItsCatalog,
@@ -355,4 +357,27 @@ func waitsForItsNamespace(t *extender) {
 	t.Delete("namespace/home")
 	t.awaitCondition("nomad", "Installed", "False Failed namespace home")
 	t.Expect("clusterextension/nomad", "{.status.install}{.status.revision}", "^$")
+}
+
+func waitsForTheNamespaceThatItWatches(t *extender) {
+	t.offer(operator{Package: "lookout", Version: "1.0.0"})
+	extension := t.extension("lookout", "", inline("watchNamespace: horizon"))
+
+	_, preview := t.plan(extension)
+	expect(t, preview.Plans[0].Blockers, `^.the operator is to watch namespace horizon, which [^.]*; create it.$`)
+	_, preview = t.plan(extension + "\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: horizon}}")
+	expect(t, preview.Blocked(), "false")
+
+	t.Apply(extension)
+	t.awaitCondition("lookout", "Ready", "False Blocked .*namespace horizon")
+	t.Expect("serviceaccounts/", names, "^$")
+	t.In("horizon")
+	t.AwaitExtension("lookout", "1.0.0")
+}
+
+func isAbsentUntilApproved(t *extender) {
+	t.offer(operator{Package: "polite", Version: "1.0.0"})
+	t.extend("polite", "", "installPlanApproval: Manual")
+	t.awaitCondition("polite", "Progressing", "False Blocked .*chandler approve")
+	t.awaitCondition("polite", "Installed", "False Absent")
 }

@@ -33,6 +33,8 @@ type Preview struct {
 	// Plans has dependencies first.
 	Plans    []Plan                  `json:"plans"`
 	Failures []*resolver.Explanation `json:"failures,omitempty"`
+	// Warnings are about no one plan, and block nothing.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Blocked reports whether anything cannot be resolved or applied.
@@ -74,6 +76,7 @@ func (c *Cluster) Plan(ctx context.Context, declared *Declared) (Preview, error)
 	if err != nil {
 		return Preview{}, err
 	}
+	preview.Warnings = c.warnOfUnusedCatalogs(catalogs)
 	return preview, c.noteStored(ctx, declared, preview)
 }
 
@@ -103,6 +106,7 @@ func (c *Cluster) preview(
 	}
 	planner.Diffs = diffs
 	planner.Requests = view.Requests
+	planner.NewNamespaces = declared.namespaces()
 	facts, err := decide.ReadFacts(ctx, c.cluster, planner.Store, planner.Site)
 	if err != nil {
 		return Preview{}, err

@@ -11,6 +11,9 @@ import (
 
 // printPreview prints the plans, the failures and the totals.
 func printPreview(w io.Writer, preview reconciler.Preview, diffs bool) {
+	for _, warning := range preview.Warnings {
+		printLines(w, "", "warning: "+warning)
+	}
 	var allSteps []reconciler.Step
 	for _, p := range preview.Plans {
 		printPlan(w, p)

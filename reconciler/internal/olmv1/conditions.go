@@ -17,7 +17,7 @@ func describeInstalled(conditions kube.Conditions, status install.Status, instal
 	switch reason, _ := progress(status); {
 	case installed != nil:
 		conditions.Set(apiv1.Installed, true, installSucceeded, installed.Bundle.Name+" is installed")
-	case reason == apiv1.RollingOut:
+	case reason == apiv1.RollingOut || status.AwaitsApproval != nil:
 		conditions.Set(apiv1.Installed, false, installAbsent, "no bundle is installed yet")
 	default:
 		conditions.Set(apiv1.Installed, false, installFailed, status.Message)

@@ -2,7 +2,9 @@ package plan
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -53,6 +55,11 @@ func (c comparison) compare(ctx context.Context, desired *unstructured.Unstructu
 		return c.compareWithLive(ctx, v, live, desired, outcome)
 	}
 
+	if c.lacksTarget(ref, outcome.err) {
+		const format = "the operator is to watch namespace %s, which does not exist; create it"
+		v.blockers = []string{fmt.Sprintf(format, ref.Namespace)}
+		return v, nil
+	}
 	if outcome.err != nil && lacksPrerequisite(ref, outcome.err) {
 		outcome = dryRun{result: desired}
 	}
@@ -141,6 +148,20 @@ func IsRefusal(err error) bool {
 		apierrors.IsRequestEntityTooLargeError(err) ||
 		strings.Contains(err.Error(), "typed patch object") ||
 		strings.Contains(err.Error(), "invalid resource name")
+}
+
+// lacksTarget reports whether a dry run failed for a watched namespace that nothing is going to make.
+func (c comparison) lacksTarget(ref kube.Ref, err error) bool {
+	status, isStatus := errors.AsType[*apierrors.StatusError](err)
+	if !isStatus || !apierrors.IsNotFound(err) {
+		return false
+	}
+	details := status.Status().Details
+	if details == nil || details.Kind != "namespaces" {
+		return false
+	}
+	willExist := ref.Namespace == c.Next.Owner.Namespace || slices.Contains(c.NewNamespaces, ref.Namespace)
+	return !willExist && slices.Contains(c.Next.Settings.Targets, ref.Namespace)
 }
 
 // lacksPrerequisite reports whether a dry run failed only for a namespace, a kind or a role that is made first.

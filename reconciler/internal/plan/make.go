@@ -31,6 +31,8 @@ type Planner struct {
 	Account func(namespace string) string
 	// Requests returns them all. Only uninstalls and downgrades need it, to find the installs whose record is damaged.
 	Requests func() []*install.Request
+	// NewNamespaces are made before anything is applied. Only a preview has any.
+	NewNamespaces []string
 	// Diffs asks for field-level diffs.
 	Diffs bool
 }
