@@ -200,7 +200,7 @@ func filterCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "filter SOURCE --keep PACKAGE[/CHANNEL][@RANGE]...",
 		Short:   "Build a catalog of some packages, and what they depend on",
-		Long:    "Build a valid catalog from a part of another. Any upgrade edge that it adds is reported.\n\n" + sourceHelp,
+		Long:    "Build a valid catalog from part of another, and report any upgrade edge it adds.\n\n" + sourceHelp,
 		Example: `  chandler filter catalog.db --keep prometheus --keep 'cert-manager/stable@>=1.15' --fbc small/`,
 		Args:    cobra.ExactArgs(1),
 	}

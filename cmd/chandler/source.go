@@ -121,7 +121,7 @@ func (f *sourceFlags) addMergeFlags(command *cobra.Command) {
 func (f *sourceFlags) addKeepFlag(command *cobra.Command) {
 	command.Flags().Var((*selectors)(&f.Keep), "keep",
 		"keep PACKAGE[/CHANNEL][@RANGE] and what it depends on; may be repeated")
-	command.Flags().BoolVar(&f.HeadsOnly, "heads", false, "keep only each channel's newest bundle, and what that depends on")
+	command.Flags().BoolVar(&f.HeadsOnly, "heads", false, "keep only each channel's last bundle, and its dependencies")
 }
 
 // selectors is a flag that may be repeated. It does not split at commas, which ranges may hold.

@@ -24,7 +24,7 @@ var reasonsComment = regexp.MustCompile(`(?s)^The reasons of (\w+) on a (\w+)\. 
 func TestReferenceOfConditions(t *testing.T) {
 	byKind := conditionsByKind(t)
 	page := reference.NewPage("Conditions", "the comments on each condition's reasons in reconciler")
-	page.Paragraph("These are in an object's `status.conditions`. Each has a message with the details,",
+	page.Paragraph("These are in an object's `status.conditions`. A condition's message has the details,",
 		"and `chandler status` names the first thing that is wrong with an install.")
 
 	for _, kind := range kinds {

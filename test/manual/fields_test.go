@@ -41,7 +41,7 @@ var undivided = []string{
 func TestReferenceOfFields(t *testing.T) {
 	page := reference.NewPage("Fields", "the CRDs in reconciler/internal/manifests")
 	page.Paragraph("`kubectl explain` prints the same descriptions. OperatorGroup, InstallPlan, ClusterServiceVersion",
-		"and OperatorCondition have OLM's schemas unchanged, and [the concepts](../concepts.md) say what part they play.")
+		"and OperatorCondition have OLM's schemas unchanged, and [the concepts](../concepts.md) say what they are for.")
 
 	crds := crdsByKind()
 	for _, kind := range kinds {

@@ -7,7 +7,7 @@ package catalogsource
 const (
 	// reasonRead means that the latest content has been read.
 	reasonRead = "Read"
-	// reasonProgressing means that the image is being looked up or unpacked, or that its pod is not ready.
+	// reasonProgressing means that the image is being looked up or unpacked, or its pod is not ready.
 	reasonProgressing = "Progressing"
 	// reasonUnreachable means that the catalog's server cannot be read.
 	reasonUnreachable = "Unreachable"
@@ -38,7 +38,7 @@ const (
 
 // The reasons of Progressing on a ClusterCatalog. It is always true, so go by its reason.
 const (
-	// reasonSucceeded means that the latest image has been read, or that the catalog is turned off.
+	// reasonSucceeded means that the latest image has been read, or the catalog is turned off.
 	reasonSucceeded = "Succeeded"
 	// reasonRetrying means that the latest image cannot be read, and is tried again. The message says why.
 	reasonRetrying = "Retrying"

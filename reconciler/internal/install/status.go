@@ -23,7 +23,7 @@ const (
 	ResolutionFailed Reason = "ResolutionFailed"
 	// FetchFailed means that the bundle cannot be fetched or verified. It is retried.
 	FetchFailed Reason = "BundleUnpackFailed"
-	// Blocked means that the plan is unsafe, or that an object is in its way. It resumes once that is fixed.
+	// Blocked means that the plan is unsafe, or an object is in its way. It resumes once that is fixed.
 	Blocked Reason = "Blocked"
 	// ApplyFailed means that the API server refused a write. It is retried.
 	ApplyFailed Reason = "ApplyFailed"
@@ -31,9 +31,9 @@ const (
 	RequiresApproval Reason = "RequiresApproval"
 	// Waiting means that the catalog is starting, the bundle is being fetched, or a dependency comes first.
 	Waiting Reason = "Waiting"
-	// Failed means that it was not ready in time, or that a hook of its chart failed.
+	// Failed means that it was not ready in time, or a hook of its chart failed.
 	Failed Reason = "Failed"
-	// Progressing means that pods are starting, or that more hops are to come, which `status.upgradePath` lists.
+	// Progressing means that pods are starting, or more hops are to come, which `status.upgradePath` lists.
 	Progressing Reason = "Progressing"
 )
 

@@ -146,9 +146,11 @@ func extensionSpec() schema {
 	}, "configType")
 
 	safety := objectField("By default, a CRD is refused if it is narrower than the one in the cluster.", fields{
-		"enforcement": stringField("None turns that off. Existing custom resources are always checked.", "None", "Strict"),
+		"enforcement": stringField("None turns that off. Custom resources are always checked.", "None", "Strict"),
 	}, "enforcement")
-	preflight := objectField("The checks before anything is applied.", fields{"crdUpgradeSafety": safety}, "crdUpgradeSafety")
+	preflight := objectField("The checks before anything is applied.", fields{
+		"crdUpgradeSafety": safety,
+	}, "crdUpgradeSafety")
 
 	deadline := countField("int32", "How long a rollout has to become ready, in place of --health-timeout.")
 	deadline.Minimum = new(10.0)

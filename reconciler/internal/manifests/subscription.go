@@ -113,14 +113,14 @@ func chartField() schema {
 	return objectField("Settings for a package that is a Helm chart.", fields{
 		"releaseName": stringField("The name of the release, by default the package's. It cannot change."),
 		"values":      values,
-		"valuesFrom":  listField("Files of values. Each overrides the one before, and is read every 30 seconds.", source),
+		"valuesFrom":  listField("Files of values, read every 30 seconds. Each overrides the one before.", source),
 	})
 }
 
 func probeField() schema {
 	return objectField("Tests the package's runtime classes on each node, and its schedulers, with real pods.", fields{
 		"image":   stringField("The image of those pods. The default is Kubernetes's pause image."),
-		"command": listField("A command that has to exit with 0. Without one, a pod only has to start.", stringField("")),
+		"command": listField("A command that must exit with 0. Without one, a pod need only start.", stringField("")),
 		"names":   listField("The classes and schedulers to test. The default is all.", stringField("")),
 	})
 }

@@ -2,7 +2,7 @@ package olmv0
 
 // The comments in this file become docs/reference/conditions.md.
 
-// The reasons of UpgradeHeld on a Subscription. It is present while something keeps it from a newer version.
+// The reasons of UpgradeHeld on a Subscription. It is present while a newer version is held back.
 const (
 	// newerVersionExists means that `spec.version`, a dependency, the cluster, `minAge` or an earlier failure
 	// holds a newer version back.
@@ -27,14 +27,14 @@ const (
 const (
 	// planBlocked means that the plan has not passed its checks.
 	planBlocked = "Blocked"
-	// planApplyFailed means that the API server refuses a write, that a hook has failed, or that applying has
+	// planApplyFailed means that the API server refuses a write, a hook has failed, or applying has
 	// failed for all of `--health-timeout`.
 	planApplyFailed = "ApplyFailed"
 )
 
 // The reasons of ResolutionFailed on a Subscription. It is present while no bundle can be chosen.
 const (
-	// constraintsNotSatisfiable means that the spec is invalid, or that no choice of bundles fits it.
+	// constraintsNotSatisfiable means that the spec is invalid, or no choice of bundles fits it.
 	constraintsNotSatisfiable = "ConstraintsNotSatisfiable"
 	// errorPreventedResolution means that something else kept the resolver from an answer, such as a catalog
 	// that cannot be read.
@@ -52,9 +52,9 @@ const (
 const (
 	// catalogHealthy means that the catalog can be read.
 	catalogHealthy = "AllCatalogSourcesHealthy"
-	// catalogStale means that it cannot be read, and that its last good content is in use.
+	// catalogStale means that it cannot be read, and its last good content is in use.
 	catalogStale = "Stale"
-	// catalogUnreachable means that it cannot be read, and that there is no earlier content to use.
+	// catalogUnreachable means that it cannot be read, and there is no earlier content to use.
 	catalogUnreachable = "Unreachable"
 )
 
@@ -68,7 +68,7 @@ const (
 // The reasons of NodesAvailable on a Subscription. Only a package with runtime classes has it. It is true while
 // some node can run each class.
 const (
-	// nodesMatch means that each class has a node, and that no node fails.
+	// nodesMatch means that each class has a node, and no node fails.
 	nodesMatch = "NodesMatch"
 	// someNodesFail means that each class has a node, but fails on others.
 	someNodesFail = "SomeNodesFail"
