@@ -9,7 +9,8 @@ var blockSamples = []string{
 	"---\na:\n  b: 1 # one\n  c:\n  - x\n  - y: z\n    w:\n  - - 1\n    - -2\nd: {}\ne: []\n---\n- a\n-\n  b: no\n",
 	"a: one\n  two\n\n  three\nb: 'it''s\n  folded  \n\n  '\nc: \"x\\n\\\n   \\ y\" # z\n",
 	"a: |\n  one\n\n    two\n   \n  # three\n\nb: >-\n\n  one\n  two\n\n  three\n    four\n  five\n# end\nc: |-\n",
-	"z: 1.10\n\"y\":\n  one\n  two\n'on': |2\n    x\n  y\nb: |+\n  x\n\nz:\n- 'k': 1\n  a: 2\n- >1-\n  x\non:\n  \"q\"\n",
+	"z: 1.10\n\"y\":\n  one\n  two\n'on': |2\n    x\n  y\nb: |+\n  x\n\n" +
+		"z:\n- 'k': 1\n  a: 2\n- >1-\n  x\non:\n  \"q\"\n",
 }
 
 func TestBlockParserTakesGeneratedStyle(t *testing.T) {
