@@ -90,11 +90,13 @@ func (c *Cluster) Backup(ctx context.Context, w io.Writer) (notes []string, err 
 		[]kube.Ref{serviceca.AuthoritySecret()},
 		tenants,
 		catalogPrerequisites(sources, planner.Site),
+		valuesSources(subscriptions),
 		records,
 	))
 	if err != nil {
 		return nil, err
 	}
+	notes = append(notes, noteMissing(records, prerequisites)...)
 
 	b := backup{Warning: backupWarning, Format: backupFormat}
 	for _, o := range slices.Concat(prerequisites, requests) {
@@ -133,6 +135,33 @@ func recordsToBackUp(
 		}
 	}
 	return secrets, notes, nil
+}
+
+// valuesSources names the Secrets and ConfigMaps that some requesters take a chart's values from.
+func valuesSources(requesters []*unstructured.Unstructured) []kube.Ref {
+	var refs []kube.Ref
+	for _, o := range requesters {
+		request := asRequester(o).request()
+		for _, source := range request.Chart.Sources() {
+			refs = append(refs, source.Ref(request.Owner.Namespace))
+		}
+	}
+	return refs
+}
+
+// noteMissing names each Secret of a revision that is not among the objects that were read.
+func noteMissing(records []kube.Ref, read []*unstructured.Unstructured) []string {
+	missing := sets.New(records...)
+	for _, o := range read {
+		missing.Delete(kube.RefOf(o))
+	}
+
+	var notes []string
+	for ref := range missing {
+		notes = append(notes, fmt.Sprintf("%s is missing, so a revision in the backup is incomplete", ref))
+	}
+	slices.Sort(notes)
+	return notes
 }
 
 // namespacesOf names those of some objects, and those that any install watches.

@@ -1,12 +1,14 @@
 package reconciler_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/chandler-dev/chandler/client"
+	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
 	"github.com/chandler-dev/chandler/internal/testing/clustertest"
 	"github.com/chandler-dev/chandler/reconciler"
@@ -284,6 +286,19 @@ func keepsSecretsOutOfTheStatus(t *tenant) {
 	t.Apply(secret, "token: hunter")
 	t.AwaitReady("chatty", "1.0.0")
 	t.Expect("subscription/chatty", "{.status.notes}", `^\(hidden\).$`)
+
+	// A backup has the values, and the state has not.
+	t.subscribe("chatty", "chart: {valuesFrom: [{kind: Secret, name: mine}], values: {pin: hunter4}}")
+	t.AwaitReady("chatty", "1.0.0")
+	var backup strings.Builder
+	t.Eventually(func() error {
+		// It is refused if another tenant's install goes at that moment.
+		_, err := t.commands().Backup(t.Context(), &backup)
+		return err
+	})
+	expect(t, strings.Contains(backup.String(), `"name": "mine",`+"\n"+`    "namespace": "`+t.Namespace), "true")
+	state := must.Get(json.Marshal(must.Get(t.commands().State(t.Context()))))
+	expect(t, strings.Contains(string(state), "hunter4"), "false")
 }
 
 func TestARunawayChartHoldsUpNoOtherInstall(t *testing.T) {

@@ -26,6 +26,8 @@ type Cluster struct {
 	options ClusterOptions
 	// isTenant is set for a user who may not read the controller's Secrets.
 	isTenant bool
+	// templates is set where many people's plans share the limits on rendering charts.
+	templates *change.Templates
 }
 
 // ClusterOptions says how a [Cluster] reads catalogs.
@@ -75,6 +77,9 @@ func (c *Cluster) planner(ctx context.Context) (change.Planner, error) {
 	}
 	planner := newPlanner(c.cluster, store, c.fetcher.Site)
 	planner.Diffs = c.options.Diffs
+	if c.templates != nil {
+		planner.Templates = c.templates
+	}
 	return planner, nil
 }
 
@@ -135,6 +140,17 @@ func checkRecord(store *revision.Store, request *install.Request) error {
 	if store.IsLost(request) {
 		return fmt.Errorf("%s: the record of revision %d is lost; chandler status says how its rebuilding stands",
 			request.Name(), request.Reported.Applied)
+	}
+	return nil
+}
+
+// checkIsRecorded is [checkRecord] for a command that deletes a requester, which may be the only link to what runs.
+func checkIsRecorded(store *revision.Store, sub requester) error {
+	if err := checkRecord(store, sub.request()); err != nil {
+		return err
+	}
+	if store.Latest(sub.owner()) == nil && sub.request().Reported.Bundle != "" {
+		return fmt.Errorf("%s has not been taken over from OLM yet; chandler status says why", sub.Status.InstalledCSV)
 	}
 	return nil
 }

@@ -134,8 +134,8 @@ func (d *detacher) planOne(ctx context.Context, owner install.Owner) (Plan, erro
 		o := sub.request().Object
 		ref := kube.NewRef(o.GroupVersionKind(), o.Namespace, o.Name)
 		p.Steps = append(p.Steps, Step{Action: plan.Delete, Ref: ref})
-		if blocker := d.whyNotDetachable(sub, r); blocker != "" && p.Blockers == nil {
-			p.Blockers = append(p.Blockers, blocker)
+		if err := checkIsRecorded(d.planner.Store, sub); err != nil && p.Blockers == nil {
+			p.Blockers = append(p.Blockers, err.Error())
 		}
 	}
 	if r == nil {
@@ -173,17 +173,6 @@ func (d *detacher) isStored(ctx context.Context, name resolver.Name) bool {
 	var source v1alpha1.CatalogSource
 	return name.Namespace != "" && d.cluster.Get(ctx, client.ObjectKey(name), &source) == nil &&
 		catalogsource.IsStored(source.Spec)
-}
-
-// whyNotDetachable keeps a Subscription that is the only link to what runs.
-func (d *detacher) whyNotDetachable(sub requester, r *revision.Revision) string {
-	if err := checkRecord(d.planner.Store, sub.request()); err != nil {
-		return err.Error()
-	}
-	if r == nil && sub.Status.InstalledCSV != "" {
-		return sub.Status.InstalledCSV + " has not been taken over from OLM yet; chandler status says why"
-	}
-	return ""
 }
 
 // detachable leaves out CRDs, which no anchor owns.

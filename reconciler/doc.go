@@ -8,5 +8,5 @@
 // A [Cluster] previews, approves, imports, rolls back and uninstalls. It plans
 // with the controller's own code, so a [Plan] that it shows is what then happens.
 //
-// The API types are in reconciler/api/v1alpha1.
+// The API types are in reconciler/api/v1alpha1, and OLM v1's in reconciler/api/v1.
 package reconciler

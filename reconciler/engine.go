@@ -196,7 +196,8 @@ func (e *engine) startingSteps(p *parts) []func(context.Context) error {
 
 // answerQueries never fails, since installs go on without it.
 func (e *engine) answerQueries(ctx context.Context, p *parts) error {
-	a := answerer{parts: p, commands: &Cluster{cluster: e.cluster, fetcher: e.fetcher}}
+	commands := &Cluster{cluster: e.cluster, fetcher: e.fetcher, templates: change.NewTemplates()}
+	a := answerer{parts: p, commands: commands}
 	retryUntilDone(ctx, query.Answerer{Cluster: e.cluster, Cache: p.informers, Answer: a.answer}.Run)
 	return nil
 }

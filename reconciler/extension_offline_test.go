@@ -53,3 +53,23 @@ func TestExtensionsWithNoCluster(t *testing.T) {
 		expect(t, new(reconciler.Declared).Read("input.yaml", []byte(text), "").Err(), want)
 	}
 }
+
+func TestALockedDependencyInheritsFromItsDependents(t *testing.T) {
+	t.Parallel()
+	index := resolver.NewIndex(build(t, catalogtest.Tree(t,
+		operator{Package: "ledger", Version: "1.0.0", Files: needing("queue", ">=1.0.0")},
+		operator{Package: "queue", Version: "1.0.0", Files: needing("disk", ">=1.0.0")},
+		operator{Package: "disk", Version: "1.0.0"},
+	)))
+	const spec = "serviceAccount: {name: installer}, installPlanApproval: Manual, upgrade: {minAge: 7d}"
+	declared := &reconciler.Declared{}
+	must.Do(declared.Read("input.yaml", []byte(clustertest.Extension("ledger", "shop", "", spec)), "").Err())
+
+	catalogs := []resolver.Catalog{{Name: resolver.Name{Name: "a"}, Index: index}}
+	result := must.Get(resolver.Settle(t.Context(), declared.Request(catalogs, resolver.Cluster{})))
+	locked := declared.LockExtensions(result)
+	expect(t, len(locked), "^3$")
+	for _, extension := range locked {
+		expect(t, string(must.Get(yaml.Marshal(extension.Spec))), "name: installer", "Approval: Manual", "minAge: 7d")
+	}
+}

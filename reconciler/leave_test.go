@@ -3,7 +3,9 @@ package reconciler_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -182,4 +184,28 @@ func TestDetachingKeepsTheGuardForALaterInstall(t *testing.T) {
 	tenant.AwaitReady("late", "1.0.0")
 	tenant.Check(detachment.Run(t.Context(), quietly))
 	tenant.Expect(guard, "{.spec.matchConstraints.resourceRules[*].resources}", "customresourcedefinitions")
+}
+
+func TestTheDeletionPolicyIsRecordedWhileAnUpgradeFails(t *testing.T) {
+	t.Parallel()
+	cluster, _ := clustertest.Start(t)
+	cluster.ReportRollouts()
+	var isFailing atomic.Bool
+	cluster.StartController(reconciler.Options{}, func(r *http.Request, api http.RoundTripper) (*http.Response, error) {
+		if isFailing.Load() && r.URL.Query().Has("dryRun") {
+			return nil, errors.New("a webhook is down")
+		}
+		return api.RoundTrip(r)
+	})
+
+	tenant := &tenant{Cluster: cluster.In("shop")}
+	first := operator{Package: "spared", Version: "1.0.0"}
+	tenant.install(first, "deletionPolicy: Delete")
+	isFailing.Store(true)
+	tenant.publish(first, next(first, "2.0.0"))
+	tenant.Await("subscription/spared", "{.status.conditions[*].message}", "a webhook is down")
+
+	tenant.subscribe("spared", "deletionPolicy: Orphan")
+	tenant.Await("subscription/spared", "{.status.revision}", "^2$")
+	expect(t, tenant.fullHistory("spared")[1], "the deletion policy changed")
 }

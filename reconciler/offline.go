@@ -1,10 +1,12 @@
 package reconciler
 
 import (
-	"cmp"
+	"context"
+	"maps"
 	"slices"
 	"strings"
 
+	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"github.com/chandler-dev/chandler/client/resolver"
@@ -35,23 +37,28 @@ func (d *Declared) Request(catalogs []resolver.Catalog, cluster resolver.Cluster
 	for _, sub := range d.requesters() {
 		request.Subscriptions = append(request.Subscriptions, sub.request().ForResolver(selectable...))
 	}
-	for _, group := range d.groups {
-		// Only a cluster could tell what a selector selects.
-		if group.Spec.Selector != nil && len(group.Spec.TargetNamespaces) == 0 {
-			continue
-		}
-		request.Namespaces = append(request.Namespaces, resolver.Namespace{
-			Name:         group.Namespace,
-			InstallModes: install.RequiredModes(group.Namespace, group.Spec.TargetNamespaces),
-			Targets:      group.Spec.TargetNamespaces,
-		})
-	}
+	request.Namespaces = d.scopedNamespaces()
 	for i := range d.csvs {
 		if csv := &d.csvs[i]; !csv.IsCopied() {
 			request.Installed = append(request.Installed, olmv0.Running(csv, d.packageOf(csv)))
 		}
 	}
 	return request
+}
+
+// scopedNamespaces returns what the OperatorGroups say, but for those with a selector, which only a cluster could tell.
+func (d *Declared) scopedNamespaces() []resolver.Namespace {
+	hasSelector := func(group operatorsv1.OperatorGroup) bool {
+		return group.Spec.Selector != nil && len(group.Spec.TargetNamespaces) == 0
+	}
+	// Without a selector, nothing is asked and nothing fails.
+	scopes, _ := olmv0.ScopesOf(context.Background(), nil, slices.DeleteFunc(slices.Clone(d.groups), hasSelector))
+
+	var namespaces []resolver.Namespace
+	for _, name := range slices.Sorted(maps.Keys(scopes)) {
+		namespaces = append(namespaces, scopes[name].ForResolver(name))
+	}
+	return namespaces
 }
 
 // kindsOf says what a catalog stands for: a CatalogSource, a ClusterCatalog, or both if the files do not say.
@@ -94,56 +101,4 @@ func (d *Declared) packageOf(csv *olm.ClusterServiceVersion) string {
 	}
 	name, _, _ := strings.Cut(csv.Name, ".")
 	return name
-}
-
-// Lock returns the Subscriptions, and one for each dependency, pinned to where a result's choices lead.
-func (d *Declared) Lock(result resolver.Result) []v1alpha1.Subscription {
-	subscriptions, _ := byKind(d.lock(result))
-	return olmv0.Overlay(subscriptions, nil)
-}
-
-// LockExtensions is [Declared.Lock] for the ClusterExtensions.
-func (d *Declared) LockExtensions(result resolver.Result) []apiv1.ClusterExtension {
-	_, extensions := byKind(d.lock(result))
-	return olmv0.Overlay(extensions, nil)
-}
-
-func (d *Declared) lock(result resolver.Result) []requester {
-	var locked []requester
-	for choice := range result.Choices() {
-		sub := d.requesterFor(choice)
-		spec := sub.Spec
-		spec.Channel = choice.Channel
-		spec.Version = choice.Bundle.Version.String()
-		spec.StartingCSV = ""
-		if choice.IsExtension() {
-			// Another catalog could come to have the same version.
-			spec.Source = choice.Catalog.Name
-		}
-		pinned := sub.withSpec(spec)
-		pinned.object().SetAnnotations(nil)
-		locked = append(locked, pinned)
-	}
-	return locked
-}
-
-// requesterFor returns the one that a choice is for, as the files have it or, for a dependency, would.
-func (d *Declared) requesterFor(choice resolver.Choice) requester {
-	for _, declared := range d.requesters() {
-		if declared.name() == choice.Subscription {
-			return declared
-		}
-	}
-	sub := newSubscription(choice.Namespace(), choice.Subscription.Name)
-	sub.Spec = v1alpha1.SubscriptionSpec{Package: choice.Bundle.Package, Source: choice.Catalog.Name}
-	if choice.IsExtension() {
-		return newRequester(sub)
-	}
-	sub.Spec.SourceNamespace = cmp.Or(choice.Catalog.Namespace, kube.Namespace)
-	for _, declared := range d.Subscriptions {
-		if choice.Generated && declared.Spec.Source == sub.Spec.Source {
-			sub.Spec.SourceNamespace = declared.Spec.SourceNamespace
-		}
-	}
-	return requester{Subscription: &sub}
 }

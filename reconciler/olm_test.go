@@ -71,6 +71,9 @@ func TestMovingFromOLM(t *testing.T) {
 		}
 	}
 
+	_, err = tenant.commands().PlanUninstall(t.Context(), "shop", "legacy", reconciler.Removal{})
+	expect(t, err, "legacy.v1.0.0 has not been taken over")
+
 	tenant.Apply(olmOperator, 0)
 	tenant.Await("olm/deployment/olm-operator", "{.status.observedGeneration}", "2")
 	cluster.RunController(reconciler.Options{}, nil)

@@ -190,6 +190,11 @@ func TestTakeoverFromOLMv1(test *testing.T) {
 		t.Expect("customresourcedefinition/items."+o.Package+".example.com", "{.metadata.ownerReferences}", "^$")
 		t.Expect("items."+o.Package+".example.com/kept", "{.colour}", "red")
 	}
+
+	// With no release to list them, an extension's objects are found by their labels.
+	t.installAsV1("lost")
+	retirement := must.Get(t.commands().Plan(t.Context(), &reconciler.Declared{})).Plans[0]
+	expect(t, retirement.Steps, "Deployment shop/lost", "ClusterRole lost.v1.0.0", "Certificate shop/lost")
 }
 
 func (t *extender) previewsTakeoverWhileV1Runs() {

@@ -3,6 +3,7 @@ package reconciler
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv1"
 	"github.com/chandler-dev/chandler/reconciler/internal/plan"
+	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
 type (
@@ -229,9 +231,40 @@ func (p *previewer) addGroup(ctx context.Context, decision *install.Decision) er
 	if err != nil {
 		return err
 	}
-	noteWindow(proposal.Changes[len(proposal.Changes)-1], decision.CheckWindows(p.snapshot.Now))
+	errWindow := decision.CheckWindows(p.snapshot.Now)
+	noteWindow(proposal.Changes[len(proposal.Changes)-1], errWindow)
+	if errWindow != nil || proposal.Manual {
+		if err := p.noteSettings(ctx, decision, proposal); err != nil {
+			return err
+		}
+	}
 	for _, prepared := range proposal.Changes {
 		p.preview.Plans = append(p.preview.Plans, prepared.Plan)
+	}
+	return nil
+}
+
+// noteSettings tells, in the plan of an upgrade that may have to wait, of new settings that will not.
+func (p *previewer) noteSettings(ctx context.Context, decision *install.Decision, proposal *change.Proposal) error {
+	owner := decision.Request.Owner
+	current := p.planner.Store.Latest(owner)
+	own := slices.IndexFunc(proposal.Changes, func(c *change.Prepared) bool { return c.Revision.Owner == owner })
+	if current == nil || own < 0 {
+		return nil
+	}
+
+	update, err := p.planner.Update(ctx, decision, current)
+	if _, isBlocked := errors.AsType[*install.BlockedError](err); isBlocked || errors.Is(err, revision.ErrContentLost) {
+		// The settings cannot be applied to the version that runs.
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	if update != nil && update.Plan.Changes() && len(update.Blockers) == 0 {
+		const format = "if the upgrade has to wait, the new settings are applied to %s in the meantime: %s"
+		upgrade := proposal.Changes[own]
+		upgrade.Notes = append(upgrade.Notes, fmt.Sprintf(format, current.Bundle.Version, Totals(update.Steps)))
 	}
 	return nil
 }
@@ -245,7 +278,7 @@ func noteWindow(prepared *change.Prepared, errWindow error) {
 	}
 }
 
-// blockedPlan stands for an install whose record is damaged, and of which nothing can be planned.
+// blockedPlan stands for an install whose record, Chandler's or OLM's, cannot be read, and of which nothing can be planned.
 func blockedPlan(request *install.Request, cause error) Plan {
 	return Plan{
 		Namespace:    request.Owner.Namespace,
@@ -253,7 +286,7 @@ func blockedPlan(request *install.Request, cause error) Plan {
 		Subscription: request.Object.Name,
 		From:         request.Reported.Bundle,
 		To:           request.Reported.Bundle,
-		Reason:       "its record is damaged",
+		Reason:       "its record cannot be read",
 		Blockers:     []string{cause.Error()},
 	}
 }

@@ -88,10 +88,6 @@ func (r *renderer) ask(cluster resolver.Cluster) {
 		indexed = append(indexed, c.ForResolver())
 	}
 	r.question = r.declared.Request(indexed, cluster)
-	r.question.Namespaces = nil
-	for namespace, scope := range r.scopes {
-		r.question.Namespaces = append(r.question.Namespaces, scope.ForResolver(namespace))
-	}
 }
 
 // clusterScoped lists the kinds in no namespace, of those that a bundle may hold or is likely to be allowed.

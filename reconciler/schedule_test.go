@@ -105,6 +105,9 @@ func approvesAheadOfTheWindow(s scheduled) {
 	statuses, err := s.commands().Status(s.Context(), s.Namespace, "vetted")
 	s.Check(err)
 	expect(s, statuses[0].AwaitsApproval, "^install-")
+	_, preview := s.plan(clustertest.Subscription("vetted", s.catalog,
+		"installPlanApproval: Manual, config: {replicas: 2}, "+sundays))
+	expect(s, preview.Plans[0].Notes, "the new settings are applied to 1.0.0 in the meantime: \\d to update")
 
 	s.Check(waiting.Approve(s.Context()))
 	s.Await("subscription/vetted", schedule, "^1.0.0 2027-03-28T01:30:00Z True")

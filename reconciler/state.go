@@ -16,7 +16,8 @@ func (c *Cluster) ServiceCAExpiry(ctx context.Context) (time.Time, error) {
 	return serviceca.Expiry(ctx, c.cluster)
 }
 
-// State is all that Chandler knows of a cluster. It holds no Secret's data, spec.config or spec.patches.
+// State is all that Chandler knows of a cluster.
+// It holds no Secret's data, spec.config, spec.patches or spec.chart.values.
 type State struct {
 	// Version is that of this format. Fields may be added without a new one.
 	Version           int                      `json:"version"`
@@ -64,9 +65,13 @@ func (c *Cluster) State(ctx context.Context) (State, error) {
 	sources = append(sources, asSources(catalogs)...)
 	for _, sub := range subscriptions {
 		state.Statuses = append(state.Statuses, statusOf(sub, sources, planner.Store.Record(sub.owner())))
-		// Variables and patches may hold credentials, and kubectl's annotation repeats them.
+		// Variables, patches and values may hold credentials, and kubectl's annotation repeats them.
 		sub.Spec.Config = nil
 		sub.Spec.Patches = nil
+		// An extension shares its chart with the Subscription that it is read as.
+		if sub.Spec.Chart != nil {
+			sub.Spec.Chart.Values = nil
+		}
 		sub.ObjectMeta = withoutAnnotations(sub.ObjectMeta)
 		if extension := sub.extension; extension != nil {
 			extension.Spec.Config = nil

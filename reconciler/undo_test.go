@@ -25,6 +25,8 @@ func TestUndo(t *testing.T) {
 		"rivals":    neverTakesAnotherOwnersObject,
 		"bounded":   boundsItsHistory,
 		"secrets":   showsNoSecret,
+		"unserved":  keepsACRDWhoseObjectsCannotBeSeen,
+		"forgotten": saysThatItCannotRollBack,
 	})
 }
 
@@ -252,4 +254,28 @@ func showsNoSecret(t *tenant) {
 	if strings.Contains(shown, value) || strings.Contains(shown, encoded) {
 		t.Errorf("the password is in %s", shown)
 	}
+}
+
+func keepsACRDWhoseObjectsCannotBeSeen(t *tenant) {
+	t.install(operator{Package: "shy", Version: "1.0.0", Files: shipping(crd("shy", "v1"))}, "")
+	t.addItem("shy", "data")
+	t.subscribe("shy", "paused: true")
+	t.Await("subscription/shy", "{.status.observedGeneration}", "^2$")
+	t.Apply(strings.Replace(crd("shy", "v1"), "served: true", "served: false", 1))
+
+	expect(t, t.uninstall("shy", reconciler.Removal{CRDs: true}), "items.shy.example.com serves no version")
+}
+
+func saysThatItCannotRollBack(t *tenant) {
+	first := operator{Package: "worn", Version: "1.0.0"}
+	t.install(first, "")
+	t.publish(first, operator{Package: "worn", Version: "2.0.0", Replaces: "1.0.0", Image: clustertest.NeverStarts})
+	t.Await("subscription/worn", ready, "^False Failed")
+	for attempt := 3; attempt <= 12; attempt++ {
+		t.subscribe("worn", fmt.Sprintf("config: {replicas: %d}", attempt))
+		t.Await("subscription/worn", "{.status.revision} "+ready, fmt.Sprintf("^%d False Failed", attempt))
+	}
+
+	t.subscribe("worn", "config: {replicas: 12}, onFailure: Rollback")
+	t.Await("subscription/worn", "{.status.conditions[*].message}", "revision 1, the last that was healthy, is no longer")
 }

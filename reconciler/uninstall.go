@@ -117,7 +117,7 @@ func (u *uninstaller) plan(ctx context.Context, owner install.Owner) (Plan, erro
 		return Plan{}, fmt.Errorf("%s: %w", owner, err)
 	}
 	for _, sub := range requestersFor(u.subscriptions, owner) {
-		if err := checkRecord(u.planner.Store, sub.request()); err != nil {
+		if err := checkIsRecorded(u.planner.Store, sub); err != nil {
 			return Plan{}, err
 		}
 	}

@@ -57,7 +57,7 @@ func (p Planner) Group(ctx context.Context, decision *install.Decision, bundles 
 	applied := map[install.Owner][]*unstructured.Unstructured{}
 	for i, change := range decision.Changes {
 		if change.Request == nil {
-			change.Request = generateRequest(change, proposal.Requests)
+			change.Request = GenerateRequest(change, proposal.Requests)
 			change.Request.Probe = inheritedProbe(change, decision.Changes, proposal.Requests)
 			change.Scope = change.Request.ScopeIn(change.Scope)
 			proposal.Generated = append(proposal.Generated, change.Request)
@@ -102,8 +102,8 @@ func requestsBehind(decision *install.Decision) []*install.Request {
 	return requests
 }
 
-// generateRequest returns the request for a dependency, which inherits manual approval, adoption and windows.
-func generateRequest(change install.Change, dependents []*install.Request) *install.Request {
+// GenerateRequest returns the request for a dependency, which inherits manual approval, adoption and windows.
+func GenerateRequest(change install.Change, dependents []*install.Request) *install.Request {
 	choice := change.Choice
 	name := choice.Subscription
 	request := &install.Request{

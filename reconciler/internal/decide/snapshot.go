@@ -73,13 +73,8 @@ func (s *Snapshot) ReadRecords(store *revision.Store) {
 	s.Installed = store.Installed()
 	s.Damaged = map[install.Owner]string{}
 	for _, request := range s.Requests {
-		switch {
-		case store.Record(request.Owner).Damage() != nil:
-			s.Damaged[request.Owner] = "its record is unreadable"
-		case store.Awaited(request) != nil:
-			s.Damaged[request.Owner] = "its record has not been restored yet"
-		case store.IsLost(request):
-			s.Damaged[request.Owner] = "its record is lost"
+		if why := store.WhyUntrusted(request); why != "" {
+			s.Damaged[request.Owner] = why
 		}
 	}
 }

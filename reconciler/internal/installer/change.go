@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/chandler-dev/chandler/catalog"
-	"github.com/chandler-dev/chandler/reconciler/internal/decide"
 	"github.com/chandler-dev/chandler/reconciler/internal/fetch"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
@@ -27,7 +26,7 @@ func (p *pass) change(ctx context.Context) error {
 	// settings still take effect while an upgrade is blocked or waits for approval.
 	var heldUp error
 	steps := []func(context.Context) error{
-		p.abandonIfReverted, p.rollBackIfFailed, p.changeBundles, p.updateSettings, p.updatePolicy,
+		p.abandonIfReverted, p.rollBackIfFailed, p.changeBundles, p.updateSettings,
 	}
 	for _, step := range steps {
 		err := step(ctx)
@@ -35,16 +34,26 @@ func (p *pass) change(ctx context.Context) error {
 			return err
 		}
 		if err != nil && !needsPerson(err) && !waitsForEvent(err) {
+			// Such an error may last too, as one from a conversion webhook that is down does.
+			if !p.superseded {
+				p.retry.note(p.updatePolicy(ctx))
+			}
 			return err
 		}
 		p.retry.note(err)
 		heldUp = moreTelling(heldUp, err)
 		if grace := p.graceForUpgrade(err); grace > 0 {
 			p.retry.after(grace)
-			return moreTelling(heldUp, p.updatePolicy(ctx))
+			break
 		}
 	}
-	return heldUp
+
+	errPolicy := p.updatePolicy(ctx)
+	if p.recorded {
+		return errPolicy
+	}
+	p.retry.note(errPolicy)
+	return moreTelling(heldUp, errPolicy)
 }
 
 // New settings wait this long for an upgrade's bundle, and for its approval. One edit of
@@ -116,9 +125,15 @@ func (p *pass) rollBackIfFailed(ctx context.Context) error {
 	if !p.request.RollBackOnFailure || !p.hasFailed() || p.revision.Holds(p.request) {
 		return nil
 	}
-	healthy := p.record.Numbered(p.ledger.get(p.owner).Healthy)
-	if healthy == nil {
+	number := p.ledger.get(p.owner).Healthy
+	if number == 0 {
 		return nil
+	}
+	healthy := p.record.Numbered(number)
+	if healthy == nil {
+		const format = "cannot roll back: revision %d, the last that was healthy, is no longer stored; " +
+			"mend the spec, or choose a revision for chandler rollback"
+		return &install.BlockedError{Reasons: []string{fmt.Sprintf(format, number)}}
 	}
 	isSameBundle := healthy.Bundle.Name == p.revision.Bundle.Name
 	if isSameBundle && healthy.Chart.ValuesDigest == p.revision.Chart.ValuesDigest {
@@ -173,90 +188,4 @@ func (p *pass) updatePolicy(ctx context.Context) error {
 		return nil
 	}
 	return p.recordAlone(ctx, update)
-}
-
-// changeBundles carries out the decision's changes: it fetches, plans, seeks approval and records.
-func (p *pass) changeBundles(ctx context.Context) error {
-	changes := p.decision.Changes
-	if len(changes) == 0 {
-		return nil
-	}
-	if err := p.awaitTurn(changes); err != nil {
-		return err
-	}
-	var contents []install.Content
-	for _, c := range changes {
-		contents = append(contents, c.Content)
-	}
-	bundles, err := p.fetch(contents...)
-	if err != nil {
-		return err
-	}
-
-	// Every member of a group has the same changes, and any may be the one to record them.
-	planning := &p.stateOf(changes[0].Owner()).planning
-	planning.Lock()
-	defer planning.Unlock()
-	if err := p.checkBases(changes); err != nil {
-		return err
-	}
-	proposal, err := p.Planner.Group(ctx, p.decision, bundles)
-	if err != nil {
-		return p.supersededOr(err)
-	}
-	if err := proposal.Err(); err != nil {
-		return err
-	}
-	if proposal.Manual {
-		// Nothing is reserved for as long as a person takes.
-		if _, err := p.submit(ctx, proposal); err != nil {
-			return err
-		}
-	}
-	// This comes last, so that a plan can be approved, and a blocker mended, before the window.
-	if err := p.decision.CheckWindows(p.Now()); err != nil {
-		return err
-	}
-	return p.recordGroup(ctx, proposal)
-}
-
-// awaitTurn keeps a group back until the revision in force of each member has had its turn.
-func (p *pass) awaitTurn(changes []install.Change) error {
-	for _, c := range changes {
-		current := p.store.Latest(c.Owner())
-		hadTurn := func(s standing) bool { return s.allowsSuccessor(current, p.decision.Cluster.HasNodes) }
-		if !p.ledger.await(p.owner, c.Owner(), hadTurn) {
-			reason := fmt.Sprintf("%s has yet to become ready at %s", c.Owner(), current.Bundle.Version)
-			return &install.WaitingError{Reason: reason}
-		}
-	}
-	return nil
-}
-
-// fetch asks the pool, which wakes the install when it has an answer.
-func (p *pass) fetch(contents ...install.Content) ([]*catalog.Bundle, error) {
-	p.fetches = true
-	bundles, err := p.Pool.Get(p.owner, contents...)
-	if err == nil {
-		p.state.fetchingSince = time.Time{}
-	}
-	return bundles, err
-}
-
-// checkBases fails if any member of a group is no longer as the decision found it.
-func (p *pass) checkBases(changes []install.Change) error {
-	for _, c := range changes {
-		if !p.holds(c.Owner(), c.Basis) {
-			return p.supersededOr(decide.ErrSuperseded)
-		}
-	}
-	return nil
-}
-
-// supersededOr returns an error. If that says that the decision is out of date, nothing is reported from it.
-func (p *pass) supersededOr(err error) error {
-	if errors.Is(err, decide.ErrSuperseded) || errors.Is(err, revision.ErrSuperseded) {
-		p.superseded = true
-	}
-	return err
 }

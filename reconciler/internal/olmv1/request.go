@@ -171,9 +171,14 @@ func FromSubscription(sub *v1alpha1.Subscription) *apiv1.ClusterExtension {
 // extensionFor returns the object for a generated request.
 func extensionFor(request *install.Request) *apiv1.ClusterExtension {
 	extension := FromSubscription(olmv0.SubscriptionFor(request))
+	Confine(extension, request)
+	return extension
+}
+
+// Confine gives a dependency's extension the account and the checks that its request has inherited.
+func Confine(extension *apiv1.ClusterExtension, request *install.Request) {
 	extension.Spec.ServiceAccount.Name = request.ServiceAccount
 	if !request.StrictCRDs {
 		extension.Spec.Install.Preflight.CRDUpgradeSafety.Enforcement = apiv1.None
 	}
-	return extension
 }

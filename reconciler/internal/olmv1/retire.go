@@ -3,6 +3,7 @@ package olmv1
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -113,10 +114,13 @@ func (r *retirement) objectsOf(ctx context.Context, extension string) ([]*metav1
 	if isDamage(err) {
 		// Its takeover reports that, and no other extension has to wait for it.
 		r.Notes = append(r.Notes, fmt.Sprintf("the release of ClusterExtension %s is unreadable: %v", extension, err))
-		return nil, nil
+		return r.labelledFor(ctx, extension)
 	}
-	if err != nil || found == nil {
+	if err != nil {
 		return nil, err
+	}
+	if found == nil {
+		return r.labelledFor(ctx, extension)
 	}
 	var objects []*metav1.PartialObjectMetadata
 	for _, o := range found.all() {
@@ -127,6 +131,36 @@ func (r *retirement) objectsOf(ctx context.Context, extension string) ([]*metav1
 		if live != nil && o.GetKind() != kube.CRD {
 			live.SetGroupVersionKind(o.GroupVersionKind())
 			objects = append(objects, live)
+		}
+	}
+	return objects, nil
+}
+
+// installedKinds has, by API version, the kinds that OLM v1 makes of a bundle, but for CRDs.
+var installedKinds = map[string][]string{
+	"v1":                              {"ConfigMap", "Secret", "Service", "ServiceAccount"},
+	"admissionregistration.k8s.io/v1": {"MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"},
+	"apps/v1":                         {"Deployment"},
+	"autoscaling.k8s.io/v1":           {"VerticalPodAutoscaler"},
+	"cert-manager.io/v1":              {"Certificate", "Issuer"},
+	"monitoring.coreos.com/v1":        {"PodMonitor", "PrometheusRule", "ServiceMonitor"},
+	"networking.k8s.io/v1":            {"NetworkPolicy"},
+	"policy/v1":                       {"PodDisruptionBudget"},
+	"rbac.authorization.k8s.io/v1":    {"ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding"},
+	"scheduling.k8s.io/v1":            {"PriorityClass"},
+}
+
+// labelledFor finds the objects of an extension that has no release to list them.
+func (r *retirement) labelledFor(ctx context.Context, extension string) ([]*metav1.PartialObjectMetadata, error) {
+	var objects []*metav1.PartialObjectMetadata
+	for _, apiVersion := range slices.Sorted(maps.Keys(installedKinds)) {
+		for _, kind := range installedKinds[apiVersion] {
+			like := kube.Ref{APIVersion: apiVersion, Kind: kind}
+			found, err := r.find(ctx, like, client.MatchingLabels{ownerNameLabel: extension})
+			if err != nil {
+				return nil, err
+			}
+			objects = append(objects, found...)
 		}
 	}
 	return objects, nil

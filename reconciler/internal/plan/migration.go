@@ -151,3 +151,11 @@ func (c comparison) findLossyResources(
 	}
 	return blockers, nil
 }
+
+// MayMigrate reports whether going from one definition of a CRD to the next can call for a migration.
+func MayMigrate(before, after *unstructured.Unstructured) bool {
+	old := kube.As[crd](before)
+	next := kube.As[crd](after)
+	isDropped := func(version crdVersion) bool { return versionOf(next, version.Name) == nil }
+	return slices.ContainsFunc(old.Spec.Versions, isDropped) || convertsByWebhook(old) && !convertsByWebhook(next)
+}

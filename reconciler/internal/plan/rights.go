@@ -9,10 +9,8 @@ import (
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/chandler-dev/chandler/internal/review"
-	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/rights"
 )
 
@@ -107,12 +105,4 @@ func describeRule(namespace string, rule rbacv1.PolicyRule) string {
 		return text + " cluster-wide"
 	}
 	return text + " in " + namespace
-}
-
-// MayMigrate reports whether going from one definition of a CRD to the next can call for a migration.
-func MayMigrate(before, after *unstructured.Unstructured) bool {
-	old := kube.As[crd](before)
-	next := kube.As[crd](after)
-	isDropped := func(version crdVersion) bool { return versionOf(next, version.Name) == nil }
-	return slices.ContainsFunc(old.Spec.Versions, isDropped) || convertsByWebhook(old) && !convertsByWebhook(next)
 }

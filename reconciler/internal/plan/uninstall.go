@@ -80,7 +80,7 @@ func (p Planner) Uninstall(ctx context.Context, r *revision.Revision, removal Re
 		plan.Steps = slices.Concat(before, plan.Steps, deleteHookSteps(r, install.OnDelete.After()))
 	}
 	if slices.ContainsFunc(r.Chart.Hooks, IsSwept) {
-		plan.Notes = []string{"any Job, pod, account or role that a hook has left is deleted too"}
+		plan.Notes = append(plan.Notes, "any Job, pod, account or role that a hook has left is deleted too")
 	}
 	// Custom resources go first, while the operator is there to finalize them.
 	plan.Steps = append(resources, plan.Steps...)
@@ -132,7 +132,13 @@ func (p Planner) uninstallCRD(
 		return crdRemoval{step: step}, nil
 	}
 
-	resources, err := p.deletionsOfResources(ctx, kube.As[crd](live))
+	definition := kube.As[crd](live)
+	if servedVersion(definition) == "" && !removal.Resources {
+		const format = "CRD %s serves no version, so it may have objects that cannot be seen; " +
+			"have it serve one, or add --delete-resources"
+		return crdRemoval{step: step, blockers: []string{fmt.Sprintf(format, ref.Name)}}, nil
+	}
+	resources, err := p.deletionsOfResources(ctx, definition)
 	if err != nil {
 		return crdRemoval{}, err
 	}

@@ -38,8 +38,7 @@ func (p Planner) UnrecordedAnchors(
 func (p Planner) standInsForDamaged(ctx context.Context) ([]*revision.Revision, error) {
 	var standIns []*revision.Revision
 	for _, request := range p.Requests() {
-		isDamaged := p.Store.Record(request.Owner).Damage() != nil || p.Store.IsLost(request)
-		if !isDamaged || request.Reported.Bundle == "" {
+		if p.Store.WhyUntrusted(request) == "" || request.Reported.Bundle == "" {
 			continue
 		}
 		ref := kube.NewRef(revision.AnchorKind, request.Owner.Namespace, request.Reported.Bundle)

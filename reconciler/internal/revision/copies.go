@@ -47,6 +47,20 @@ func (s *Store) Awaited(request *install.Request) error {
 	return &install.WaitingError{Reason: fmt.Sprintf(format, request.Expected, kube.Namespace, kube.RevisionAnnotation)}
 }
 
+// WhyUntrusted says why the latest stored revision may not be what runs for a request, or else nothing.
+func (s *Store) WhyUntrusted(request *install.Request) string {
+	switch {
+	case s.Record(request.Owner).Damage() != nil:
+		return "its record is unreadable"
+	case s.Awaited(request) != nil:
+		return "its record has not been restored yet"
+	case s.IsLost(request):
+		return "its record is lost"
+	default:
+		return ""
+	}
+}
+
 // Secrets names those that hold a revision, its record last.
 func (r *Revision) Secrets() []kube.Ref {
 	var refs []kube.Ref

@@ -1,0 +1,115 @@
+package reconciler
+
+import (
+	"cmp"
+	"slices"
+
+	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
+
+	"github.com/chandler-dev/chandler/client/resolver"
+	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
+	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/change"
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+	"github.com/chandler-dev/chandler/reconciler/internal/olmv1"
+)
+
+// Lock returns the Subscriptions, and one for each dependency, pinned to where a result's choices lead.
+func (d *Declared) Lock(result resolver.Result) []v1alpha1.Subscription {
+	subscriptions, _ := byKind(d.lock(result))
+	return olmv0.Overlay(subscriptions, nil)
+}
+
+// LockExtensions is [Declared.Lock] for the ClusterExtensions.
+func (d *Declared) LockExtensions(result resolver.Result) []apiv1.ClusterExtension {
+	_, extensions := byKind(d.lock(result))
+	return olmv0.Overlay(extensions, nil)
+}
+
+func (d *Declared) lock(result resolver.Result) []requester {
+	dependents := d.dependents(result)
+	var locked []requester
+	for choice := range result.Choices() {
+		sub := inheriting(d.requesterFor(choice), choice, dependents[choice.Subscription])
+		spec := sub.Spec
+		spec.Channel = choice.Channel
+		spec.Version = choice.Bundle.Version.String()
+		spec.StartingCSV = ""
+		if choice.IsExtension() {
+			// Another catalog could come to have the same version.
+			spec.Source = choice.Catalog.Name
+		}
+		pinned := sub.withSpec(spec)
+		pinned.object().SetAnnotations(nil)
+		locked = append(locked, pinned)
+	}
+	return locked
+}
+
+// requesterFor returns the one that a choice is for, as the files have it or, for a dependency, would.
+func (d *Declared) requesterFor(choice resolver.Choice) requester {
+	for _, declared := range d.requesters() {
+		if declared.name() == choice.Subscription {
+			return declared
+		}
+	}
+	sub := newSubscription(choice.Namespace(), choice.Subscription.Name)
+	sub.Spec = v1alpha1.SubscriptionSpec{Package: choice.Bundle.Package, Source: choice.Catalog.Name}
+	if choice.IsExtension() {
+		return newRequester(sub)
+	}
+	sub.Spec.SourceNamespace = cmp.Or(choice.Catalog.Namespace, kube.Namespace)
+	for _, declared := range d.Subscriptions {
+		if choice.Generated && declared.Spec.Source == sub.Spec.Source {
+			sub.Spec.SourceNamespace = declared.Spec.SourceNamespace
+		}
+	}
+	return requester{Subscription: &sub}
+}
+
+// dependents returns, for each dependency that the files lack, their requests that need it, directly or through others.
+func (d *Declared) dependents(result resolver.Result) map[resolver.Name][]*install.Request {
+	choices := map[resolver.Name]resolver.Choice{}
+	for choice := range result.Choices() {
+		choices[choice.Subscription] = choice
+	}
+
+	dependents := map[resolver.Name][]*install.Request{}
+	for _, declared := range d.requesters() {
+		request := declared.request()
+		reached := map[resolver.Name]bool{}
+		queue := slices.Clone(choices[declared.name()].Requires)
+		for i := 0; i < len(queue); i++ {
+			name := queue[i]
+			if reached[name] || !choices[name].Generated {
+				continue
+			}
+			reached[name] = true
+			dependents[name] = append(dependents[name], request)
+			queue = append(queue, choices[name].Requires...)
+		}
+	}
+	return dependents
+}
+
+// inheriting gives a dependency what the controller would: its dependents' approval, adoption, windows and account.
+func inheriting(sub requester, choice resolver.Choice, dependents []*install.Request) requester {
+	if len(dependents) == 0 {
+		return sub
+	}
+	request := change.GenerateRequest(install.Change{Choice: choice}, dependents)
+	generated := olmv0.SubscriptionFor(request).Spec
+
+	spec := sub.Spec
+	spec.Adopt = generated.Adopt
+	spec.Upgrade = generated.Upgrade
+	if request.Manual {
+		spec.InstallPlanApproval = olm.ApprovalManual
+	}
+	if sub.extension != nil {
+		olmv1.Confine(sub.extension, request)
+	}
+	return sub.withSpec(spec)
+}
