@@ -12,7 +12,6 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client"
-	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
 	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
@@ -52,7 +51,21 @@ func (d *Declared) Read(name string, data []byte, namespace string) catalog.Find
 		findings = append(findings, found...)
 		d.addObject(toApply, namespace)
 	}
+
+	keepLatest(&d.Subscriptions)
+	keepLatest(&d.CatalogSources)
+	keepLatest(&d.ClusterExtensions)
+	keepLatest(&d.ClusterCatalogs)
+	keepLatest(&d.groups)
+	keepLatest(&d.csvs)
 	return findings
+}
+
+// keepLatest sorts a list by namespace and name, and of several objects with one name keeps the last.
+func keepLatest[T any, P olmv0.Object[T]](list *[]T) {
+	latestFirst := slices.Clone(*list)
+	slices.Reverse(latestFirst)
+	*list = olmv0.Overlay[T, P](nil, latestFirst)
 }
 
 // readDocument returns the document's JSON if it is something to apply.
@@ -90,7 +103,7 @@ func (d *Declared) readDocument(document *yamldoc.Document, namespace string) ([
 	}
 }
 
-// decodeInto adds a document to a list, in place of any earlier one of its name.
+// decodeInto adds a document to a list.
 func decodeInto[T any, P olmv0.Object[T]](
 	list *[]T, document *yamldoc.Document, namespace string,
 ) ([]byte, catalog.Findings) {
@@ -106,7 +119,7 @@ func decodeInto[T any, P olmv0.Object[T]](
 			Fix:      "set metadata.name",
 		})
 	}
-	*list = olmv0.Overlay[T, P](*list, []T{value})
+	*list = append(*list, value)
 	return content, findings
 }
 
@@ -240,11 +253,6 @@ func checkUpgrade(document *yamldoc.Document) catalog.Findings {
 	fault, fix, _ := strings.Cut(fault, "; ")
 	position := document.Position("spec", "upgrade")
 	return catalog.Findings{{Severity: catalog.Error, Position: position, Fault: fault, Fix: fix}}
-}
-
-// has reports whether the files hold the Subscription or the ClusterExtension of that name.
-func (d *Declared) has(name resolver.Name) bool {
-	return slices.ContainsFunc(d.requesters(), func(r requester) bool { return r.name() == name })
 }
 
 func (d *Declared) requesters() []requester {

@@ -1,7 +1,6 @@
 package reconciler
 
 import (
-	"cmp"
 	"slices"
 
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
@@ -11,7 +10,6 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/change"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
-	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv1"
 )
@@ -29,10 +27,11 @@ func (d *Declared) LockExtensions(result resolver.Result) []apiv1.ClusterExtensi
 }
 
 func (d *Declared) lock(result resolver.Result) []requester {
+	index := d.index()
 	dependents := d.dependents(result)
 	var locked []requester
 	for choice := range result.Choices() {
-		sub := inheriting(d.requesterFor(choice), choice, dependents[choice.Subscription])
+		sub := inheriting(index.requesterFor(choice), choice, dependents[choice.Subscription])
 		spec := sub.Spec
 		spec.Channel = choice.Channel
 		spec.Version = choice.Bundle.Version.String()
@@ -46,27 +45,6 @@ func (d *Declared) lock(result resolver.Result) []requester {
 		locked = append(locked, pinned)
 	}
 	return locked
-}
-
-// requesterFor returns the one that a choice is for, as the files have it or, for a dependency, would.
-func (d *Declared) requesterFor(choice resolver.Choice) requester {
-	for _, declared := range d.requesters() {
-		if declared.name() == choice.Subscription {
-			return declared
-		}
-	}
-	sub := newSubscription(choice.Namespace(), choice.Subscription.Name)
-	sub.Spec = v1alpha1.SubscriptionSpec{Package: choice.Bundle.Package, Source: choice.Catalog.Name}
-	if choice.IsExtension() {
-		return newRequester(sub)
-	}
-	sub.Spec.SourceNamespace = cmp.Or(choice.Catalog.Namespace, kube.Namespace)
-	for _, declared := range d.Subscriptions {
-		if choice.Generated && declared.Spec.Source == sub.Spec.Source {
-			sub.Spec.SourceNamespace = declared.Spec.SourceNamespace
-		}
-	}
-	return requester{Subscription: &sub}
 }
 
 // dependents returns, for each dependency that the files lack, their requests that need it, directly or through others.

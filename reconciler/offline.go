@@ -4,10 +4,8 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 
 	operatorsv1 "github.com/operator-framework/api/pkg/operators/v1"
-	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 
 	"github.com/chandler-dev/chandler/client/resolver"
 	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
@@ -38,9 +36,10 @@ func (d *Declared) Request(catalogs []resolver.Catalog, cluster resolver.Cluster
 		request.Subscriptions = append(request.Subscriptions, sub.request().ForResolver(selectable...))
 	}
 	request.Namespaces = d.scopedNamespaces()
+	index := d.index()
 	for i := range d.csvs {
 		if csv := &d.csvs[i]; !csv.IsCopied() {
-			request.Installed = append(request.Installed, olmv0.Running(csv, d.packageOf(csv)))
+			request.Installed = append(request.Installed, olmv0.Running(csv, index.packageOf(csv)))
 		}
 	}
 	return request
@@ -90,15 +89,4 @@ func (d *Declared) asDeclared(c resolver.Catalog) resolver.Catalog {
 		}
 	}
 	return c
-}
-
-// packageOf goes by a ClusterServiceVersion's Subscription, or else by its name.
-func (d *Declared) packageOf(csv *olm.ClusterServiceVersion) string {
-	for _, sub := range d.requesters() {
-		if sub.Namespace == csv.Namespace && sub.Status.InstalledCSV == csv.Name {
-			return sub.Spec.Package
-		}
-	}
-	name, _, _ := strings.Cut(csv.Name, ".")
-	return name
 }

@@ -128,8 +128,9 @@ func (c *Cluster) preview(
 			return Preview{}, err
 		}
 	}
+	index := declared.index()
 	for _, decision := range decisions {
-		if !declared.has(decision.Request.Name()) {
+		if !index.has(decision.Request.Name()) {
 			continue
 		}
 		if err := p.add(ctx, decision); err != nil {

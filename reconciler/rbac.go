@@ -201,19 +201,13 @@ func (r *renderer) needsOfEveryHop(ctx context.Context) (map[string]*rights.Need
 			for _, ref := range slices.Concat(rendered.Sources, rendered.Lookups) {
 				needs[namespace].AddRead(ref)
 			}
-			if rendered.NodeSetup != nil || r.probesIn(namespace) {
+			if rendered.NodeSetup != nil || r.index.probed[namespace] {
 				needs[namespace].AddPods(namespace)
 			}
 			addMigrations(needs[namespace], crds, rendered.Objects)
 		}
 	}
 	return needs, nil
-}
-
-func (r *renderer) probesIn(namespace string) bool {
-	return slices.ContainsFunc(r.declared.requesters(), func(sub requester) bool {
-		return sub.Namespace == namespace && sub.Spec.Probe != nil
-	})
 }
 
 // addMigrations compares each CRD among some objects with its last definition, and takes that one's place.

@@ -34,6 +34,8 @@ type Offline struct {
 // A renderer resolves and renders some files, and compares them with no cluster.
 type renderer struct {
 	declared *Declared
+	// index is made with the question.
+	index    declaredIndex
 	catalogs []install.Catalog
 	fetcher  fetch.Fetcher
 	question resolver.Request
@@ -87,6 +89,7 @@ func (r *renderer) ask(cluster resolver.Cluster) {
 	for _, c := range r.catalogs {
 		indexed = append(indexed, c.ForResolver())
 	}
+	r.index = r.declared.index()
 	r.question = r.declared.Request(indexed, cluster)
 }
 
@@ -132,12 +135,12 @@ func (r *renderer) next(ctx context.Context) ([]rendering, error) {
 func (r *renderer) renderChoice(ctx context.Context, choice resolver.Choice) (rendering, error) {
 	c := install.Change{Choice: choice}
 	c.Request = &install.Request{Owner: c.Owner()}
-	if requesters := requestersFor(r.declared.requesters(), c.Owner()); len(requesters) > 0 {
-		c.Request = requesters[0].request()
+	if declared, found := r.index.byOwner[c.Owner()]; found {
+		c.Request = declared.request()
 	}
 	c.Scope = c.Request.ScopeIn(r.scopes[choice.Namespace()])
 
-	if choice.Generated && r.probesIn(c.Owner().Namespace) {
+	if choice.Generated && r.index.probed[c.Owner().Namespace] {
 		// A dependency inherits the probe, which takes rights of its own.
 		c.Request.Probe = &install.Probe{}
 	}
@@ -181,7 +184,7 @@ func (r *renderer) countAsInstalled(choice resolver.Choice) {
 	})
 	scope := r.scopes[namespace]
 	if !choice.Generated {
-		scope = r.declared.requesterFor(choice).request().ScopeIn(scope)
+		scope = r.index.requesterFor(choice).request().ScopeIn(scope)
 	}
 	q.Installed = append(q.Installed, resolver.Installed{
 		Namespace:     namespace,
