@@ -97,7 +97,7 @@ func TestRivalSubscriptionsTakeStepsInProportion(t *testing.T) {
 	for _, namespaces := range []int{20, 200} {
 		result := must.Get(resolver.ResolveWithin(t.Context(), rivalSubscriptions(namespaces), 1000*namespaces))
 		if len(result.Groups) != 1 || len(result.Failures) != namespaces-1 {
-			t.Fatalf("%d namespaces: got %d groups and %d failures", namespaces, len(result.Groups), len(result.Failures))
+			t.Fatalf("%d: got %d groups and %d failures", namespaces, len(result.Groups), len(result.Failures))
 		}
 		if got := result.Failures[0].Error(); !strings.Contains(got, "app would serve the whole cluster") {
 			t.Errorf("%d namespaces: got %s", namespaces, got)

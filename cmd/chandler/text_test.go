@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -56,7 +55,7 @@ func TestACatalogsTextStaysText(t *testing.T) {
 			dir := files.Write(t, t.TempDir())
 			command := exec.CommandContext(t.Context(), "chandler", strings.Fields(line)...)
 			command.Dir = dir
-			command.Env = []string{"HOME=" + filepath.Join(dir, "home"), "TMPDIR=" + os.TempDir(), "GORACE=atexit_sleep_ms=0"}
+			command.Env = []string{"HOME=" + t.TempDir(), "TMPDIR=" + os.TempDir(), "GORACE=atexit_sleep_ms=0"}
 			// Many of these are meant to fail.
 			output, _ := command.CombinedOutput()
 			if actsOnATerminal.Match(output) || !strings.Contains(string(output), "forged") {

@@ -294,7 +294,8 @@ func (e extent) registryCalls(b *testing.B, connection *grpc.ClientConn) []rpc {
 		}},
 		{"Registry GetPackage", func() error { return errorOf(c.GetPackage(ctx, &api.GetPackageRequest{Name: name})) }},
 		{"Registry GetBundle", func() error {
-			return errorOf(c.GetBundle(ctx, &api.GetBundleRequest{PkgName: name, ChannelName: "stable", CsvName: first}))
+			request := &api.GetBundleRequest{PkgName: name, ChannelName: "stable", CsvName: first}
+			return errorOf(c.GetBundle(ctx, request))
 		}},
 		{"Registry GetBundleThatReplaces", func() error {
 			request := &api.GetReplacementRequest{PkgName: name, ChannelName: "stable", CsvName: first}

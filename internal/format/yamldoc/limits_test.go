@@ -50,7 +50,7 @@ func TestNestingPastTheLimitIsRefused(t *testing.T) {
 	cases := []struct{ format, atLimit, pastLimit, want string }{
 		{"YAML", "a: " + nested(1000), "a: " + nested(1001), "nested more than 1000 levels"},
 		{"JSON", `{"a":` + nested(1000) + "}", `{"a":` + nested(1001) + "}", "nested more than 1000 levels"},
-		{"JSON with brackets in strings", inStrings + nested(1000) + "}", inStrings + nested(9000) + "}", "1000 levels"},
+		{"JSON with quoted brackets", inStrings + nested(1000) + "}", inStrings + nested(9000) + "}", "1000 levels"},
 		{"JSON past its library's limit", "{}", `{"a":` + nested(10_001) + "}", "nested more than 1000 levels"},
 	}
 

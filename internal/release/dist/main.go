@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 )
@@ -79,6 +80,6 @@ func inspect(r release, program, compiler string) (release, error) {
 	if err != nil {
 		return release{}, err
 	}
-	r.components = append(modules, libraries...)
+	r.components = slices.Concat(modules, libraries)
 	return r, nil
 }

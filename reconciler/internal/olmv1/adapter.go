@@ -62,7 +62,13 @@ func New(v0 *olmv0.Adapter, watcher *watch.Watcher) *Adapter {
 		Changed:   v0.Changed,
 		Wake:      v0.Wake,
 	})
-	a := &Adapter{Roster: extensions, cluster: v0.Cluster, watcher: watcher, v0: v0, markers: map[kube.Ref]install.Owner{}}
+	a := &Adapter{
+		Roster:  extensions,
+		cluster: v0.Cluster,
+		watcher: watcher,
+		v0:      v0,
+		markers: map[kube.Ref]install.Owner{},
+	}
 	watcher.OnChange(a.recheckMarker)
 	return a
 }
