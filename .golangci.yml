@@ -85,6 +85,7 @@ linters:
             - github.com/chandler-dev/chandler/internal/format/celrule
             - github.com/chandler-dev/chandler/internal/format/kubeversion
             - github.com/chandler-dev/chandler/internal/must
+            - github.com/chandler-dev/chandler/internal/parallel
             - github.com/chandler-dev/chandler/internal/plain
             - github.com/chandler-dev/chandler/internal/spelling
           deny:

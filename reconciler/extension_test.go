@@ -373,6 +373,13 @@ func waitsForTheNamespaceThatItWatches(t *extender) {
 	t.Expect("serviceaccounts/", names, "^$")
 	t.In("horizon")
 	t.AwaitExtension("lookout", "1.0.0")
+
+	// Its roles there can no longer be repaired, and the rest still is.
+	t.Delete("namespace/horizon")
+	t.Delete("horizon/role/" + t.Get("horizon/roles/", "{.items[0].metadata.name}"))
+	t.Await("clusterextension/lookout", "{.status.conditions[*].message}", "being terminated")
+	t.Delete("deployment/lookout")
+	t.Await("deployment/lookout", image, ":1.0.0")
 }
 
 func isAbsentUntilApproved(t *extender) {

@@ -29,9 +29,18 @@ func (d *Declared) LockExtensions(result resolver.Result) []apiv1.ClusterExtensi
 func (d *Declared) lock(result resolver.Result) []requester {
 	index := d.index()
 	dependents := d.dependents(result)
-	var locked []requester
+	var all []install.Change
 	for choice := range result.Choices() {
-		sub := inheriting(index.requesterFor(choice), choice, dependents[choice.Subscription])
+		all = append(all, install.Change{Choice: choice})
+	}
+
+	var locked []requester
+	for _, c := range all {
+		choice := c.Choice
+		sub := index.requesterFor(choice)
+		if needing := dependents[choice.Subscription]; needing != nil {
+			sub = inheriting(sub, change.GenerateRequest(c, all, needing))
+		}
 		spec := sub.Spec
 		spec.Channel = choice.Channel
 		spec.Version = choice.Bundle.Version.String()
@@ -72,17 +81,14 @@ func (d *Declared) dependents(result resolver.Result) map[resolver.Name][]*insta
 	return dependents
 }
 
-// inheriting gives a dependency what the controller would: its dependents' approval, adoption, windows and account.
-func inheriting(sub requester, choice resolver.Choice, dependents []*install.Request) requester {
-	if len(dependents) == 0 {
-		return sub
-	}
-	request := change.GenerateRequest(install.Change{Choice: choice}, dependents)
+// inheriting gives a dependency what the controller's request for it takes over from its dependents.
+func inheriting(sub requester, request *install.Request) requester {
 	generated := olmv0.SubscriptionFor(request).Spec
 
 	spec := sub.Spec
 	spec.Adopt = generated.Adopt
 	spec.Upgrade = generated.Upgrade
+	spec.Probe = generated.Probe
 	if request.Manual {
 		spec.InstallPlanApproval = olm.ApprovalManual
 	}

@@ -262,7 +262,7 @@ func (p *previewer) noteSettings(ctx context.Context, decision *install.Decision
 	if err != nil {
 		return err
 	}
-	if update != nil && update.Plan.Changes() && len(update.Blockers) == 0 {
+	if update != nil && update.Changes() && len(update.Blockers) == 0 {
 		const format = "if the upgrade has to wait, the new settings are applied to %s in the meantime: %s"
 		upgrade := proposal.Changes[own]
 		upgrade.Notes = append(upgrade.Notes, fmt.Sprintf(format, current.Bundle.Version, Totals(update.Steps)))
@@ -279,7 +279,7 @@ func noteWindow(prepared *change.Prepared, errWindow error) {
 	}
 }
 
-// blockedPlan stands for an install whose record, Chandler's or OLM's, cannot be read, and of which nothing can be planned.
+// blockedPlan stands for an install whose record, Chandler's or OLM's, cannot be read.
 func blockedPlan(request *install.Request, cause error) Plan {
 	return Plan{
 		Namespace:    request.Owner.Namespace,

@@ -277,5 +277,5 @@ func saysThatItCannotRollBack(t *tenant) {
 	}
 
 	t.subscribe("worn", "config: {replicas: 12}, onFailure: Rollback")
-	t.Await("subscription/worn", "{.status.conditions[*].message}", "revision 1, the last that was healthy, is no longer")
+	t.Await("subscription/worn", "{.status.conditions[*].message}", "revision 1, the last .* is no longer stored")
 }

@@ -69,7 +69,8 @@ func inCgroup(b *testing.B, limit size, program string) string {
 	if own == nil {
 		b.Fatal("this needs the memory controller of cgroup v1")
 	}
-	cgroup := must.Get(os.MkdirTemp(filepath.Join("/sys/fs/cgroup/memory", string(own[1])), "chandler-"))
+	cgroup := filepath.Join("/sys/fs/cgroup/memory", string(own[1]), fmt.Sprint("chandler-", os.Getpid()))
+	must.Do(os.Mkdir(cgroup, 0o755))
 	b.Cleanup(func() { must.Do(os.Remove(cgroup)) })
 	must.Do(os.WriteFile(cgroup+"/memory.limit_in_bytes", fmt.Append(nil, int64(limit)), 0))
 	must.Do(os.WriteFile(cgroup+"/memory.swappiness", []byte("0"), 0))

@@ -3,11 +3,13 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -130,6 +132,7 @@ func splitDisplaced(displaced []kube.Ref) (others, webhooks []kube.Ref) {
 // applyOthers applies all that comes after the CRDs.
 func (a *Applier) applyOthers(ctx context.Context, actor client.Client, job Job) error {
 	var unserved []schema.GroupVersionKind
+	var firstRefusal error
 	for _, o := range job.Objects {
 		ref := kube.RefOf(o)
 		if job.Tracker.IsApplied(ref) {
@@ -140,10 +143,19 @@ func (a *Applier) applyOthers(ctx context.Context, actor client.Client, job Job)
 			unserved = append(unserved, ref.GVK())
 			continue
 		}
+		// One object that cannot be repaired, as in a namespace that has gone, must not keep the rest from it.
+		isRefused := plan.IsRefusal(err) || apierrors.IsNotFound(err)
+		if isRefused && job.Repair && !revision.IsAnchor(ref) {
+			firstRefusal = cmp.Or(firstRefusal, fmt.Errorf("%s: %w", ref, err))
+			continue
+		}
 		if err != nil {
 			return fmt.Errorf("%s: %w", ref, err)
 		}
 		job.Tracker.Applied(outcome)
+	}
+	if firstRefusal != nil {
+		return firstRefusal
 	}
 	if unserved != nil {
 		return &UnservedError{Kinds: unserved}

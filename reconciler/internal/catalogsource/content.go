@@ -7,6 +7,7 @@ import (
 
 	"github.com/chandler-dev/chandler/internal/oci/registry"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/unpack"
 )
 
@@ -29,7 +30,7 @@ func (s *Sources) serveContent(src *source, seen observed, image string) {
 	}
 
 	content := endpoint{address: cs.Spec.GrpcPodConfig.ExtractContent.CatalogDir, image: digest}
-	target := targetOf(cs, content, credentials{hash: "unpacked"})
+	target := targetOf(cs, content, credentials{hash: kube.Hash(cs.Spec.Secrets)})
 	if digest == "" || src.follower.isRunning(target) {
 		return
 	}

@@ -57,8 +57,7 @@ func (p Planner) Group(ctx context.Context, decision *install.Decision, bundles 
 	applied := map[install.Owner][]*unstructured.Unstructured{}
 	for i, change := range decision.Changes {
 		if change.Request == nil {
-			change.Request = GenerateRequest(change, proposal.Requests)
-			change.Request.Probe = inheritedProbe(change, decision.Changes, proposal.Requests)
+			change.Request = GenerateRequest(change, decision.Changes, proposal.Requests)
 			change.Scope = change.Request.ScopeIn(change.Scope)
 			proposal.Generated = append(proposal.Generated, change.Request)
 		}
@@ -102,8 +101,8 @@ func requestsBehind(decision *install.Decision) []*install.Request {
 	return requests
 }
 
-// GenerateRequest returns the request for a dependency, which inherits manual approval, adoption and windows.
-func GenerateRequest(change install.Change, dependents []*install.Request) *install.Request {
+// GenerateRequest returns the request for a dependency, which inherits manual approval, adoption, windows and probes.
+func GenerateRequest(change install.Change, group []install.Change, dependents []*install.Request) *install.Request {
 	choice := change.Choice
 	name := choice.Subscription
 	request := &install.Request{
@@ -114,6 +113,7 @@ func GenerateRequest(change install.Change, dependents []*install.Request) *inst
 		Channel:        choice.Channel,
 		StartingBundle: choice.Bundle.Name,
 		Upgrade:        dependents[0].Upgrade,
+		Probe:          inheritedProbe(change, group, dependents),
 		Manual:         slices.ContainsFunc(dependents, func(r *install.Request) bool { return r.Manual }),
 		Adopt:          slices.ContainsFunc(dependents, func(r *install.Request) bool { return r.Adopt }),
 	}

@@ -2,6 +2,7 @@ package fetch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -22,13 +23,13 @@ const CloudIdentityAdvice = "the controller cannot pull by the nodes' cloud iden
 // credentials is what some pull Secrets hold for one repository.
 type credentials struct {
 	logins []authn.AuthConfig
-	// matching names the Secrets that the logins came from, and missing those that do not exist.
+	// matching names the Secrets that the logins came from, and faults says why some others gave none.
 	matching []string
-	missing  []string
+	faults   []string
 }
 
 // WithAccess calls use with each login that some pull Secrets, and then the site's, have for an image, until the
-// registry accepts one. As for the kubelet, a Secret that does not exist matters only if the pull fails.
+// registry accepts one. As for the kubelet, a Secret that is missing or unreadable matters only if the pull fails.
 func (f Fetcher) WithAccess(
 	ctx context.Context, image, namespace string, secrets []string, use func(*registry.Client) error,
 ) error {
@@ -67,7 +68,11 @@ func (f Fetcher) findCredentials(
 	for _, key := range secrets {
 		secret, err := f.readPullSecret(ctx, key)
 		if apierrors.IsNotFound(err) {
-			found.missing = append(found.missing, key.String())
+			found.faults = append(found.faults, fmt.Sprintf("the pull Secret %s does not exist", key))
+			continue
+		}
+		if errors.Is(err, errNoLogins) {
+			found.faults = append(found.faults, err.Error())
 			continue
 		}
 		if err != nil {
@@ -101,8 +106,8 @@ func (f Fetcher) tryLogins(logins []authn.AuthConfig, use func(*registry.Client)
 
 // explain adds what the pull Secrets may have to do with a failure.
 func (c credentials) explain(err error) error {
-	for _, secret := range c.missing {
-		err = fmt.Errorf("%w; the pull Secret %s does not exist", err, secret)
+	for _, fault := range c.faults {
+		err = fmt.Errorf("%w; %s", err, fault)
 	}
 	if !registry.IsRefused(err) {
 		return err

@@ -3,6 +3,7 @@ package fetch
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -34,9 +35,10 @@ func (f Fetcher) readPullSecret(ctx context.Context, key client.ObjectKey) (pull
 		return legacy, nil
 	}
 	// The decoder's error is left out, because it could quote a credential.
-	return nil, fmt.Errorf("the pull Secret %s has no readable %s; make it with kubectl create secret docker-registry",
-		key, corev1.DockerConfigJsonKey)
+	return nil, fmt.Errorf("the pull Secret %s %w", key, errNoLogins)
 }
+
+var errNoLogins = errors.New("has no readable .dockerconfigjson; make it with kubectl create secret docker-registry")
 
 // loginsFor returns those that the kubelet would try for a repository, the most specific first.
 func (s pullSecret) loginsFor(repository name.Repository) []authn.AuthConfig {

@@ -47,7 +47,26 @@ func (p *pass) followNamespace(ctx context.Context) error {
 	confined.Objects = slices.DeleteFunc(slices.Clone(confined.Objects), func(ref kube.Ref) bool {
 		return !slices.ContainsFunc(removal.Steps, func(step plan.Step) bool { return step.IsSame(ref) })
 	})
+	confined.Chart.Hooks, err = p.hooksThatRan(ctx)
+	if err != nil {
+		return err
+	}
 	return p.uninstall(ctx, p.cluster, &confined, removal)
+}
+
+// hooksThatRan returns those whose objects Chandler has made. One that Helm has left may be another release's.
+func (p *pass) hooksThatRan(ctx context.Context) ([]install.Hook, error) {
+	var own []install.Hook
+	for _, hook := range p.revision.Chart.Hooks {
+		live, err := kube.GetMetadata(ctx, p.cluster, hook.Ref)
+		if err != nil {
+			return nil, err
+		}
+		if live != nil && install.LabelledOwner(live) == p.owner {
+			own = append(own, hook)
+		}
+	}
+	return own, nil
 }
 
 // confineRemoval returns the steps that the controller may take for a tenant: those for what Chandler has applied.

@@ -128,13 +128,14 @@ func (u *undo) next(ctx context.Context, snapshot Snapshot) error {
 	for i := range snapshot.Nodes {
 		node := &snapshot.Nodes[i]
 		switch {
+		case isDown(node):
+			// If its undoing has begun, that cannot end, and must not hold up the others.
+			down = append(down, node.Name)
 		case node.Labels[u.Owner.SetupLabel()] == undoing:
 			underWay = append(underWay, node.Name)
 			if fault := u.follow(node); fault != "" {
 				faults = append(faults, fmt.Sprintf("node %s: %s", node.Name, fault))
 			}
-		case isDown(node):
-			down = append(down, node.Name)
 		default:
 			waiting = append(waiting, node)
 		}

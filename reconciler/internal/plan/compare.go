@@ -160,7 +160,8 @@ func (c comparison) lacksTarget(ref kube.Ref, err error) bool {
 	if details == nil || details.Kind != "namespaces" {
 		return false
 	}
-	willExist := ref.Namespace == c.Next.Owner.Namespace || slices.Contains(c.NewNamespaces, ref.Namespace)
+	isShipped := c.Next.Keeps(kube.Ref{APIVersion: "v1", Kind: "Namespace", Name: ref.Namespace})
+	willExist := isShipped || ref.Namespace == c.Next.Owner.Namespace || slices.Contains(c.NewNamespaces, ref.Namespace)
 	return !willExist && slices.Contains(c.Next.Settings.Targets, ref.Namespace)
 }
 

@@ -42,7 +42,7 @@ func (c comparison) summarizeRefusals(ctx context.Context, plan *Plan, refusals 
 func (c comparison) missingRights(ctx context.Context) (string, error) {
 	held := map[string][]rbacv1.PolicyRule{}
 	var errRead error
-	needs := rights.Needs{Has: func(right rights.Right) bool {
+	needs := rights.Needs{Mapper: c.Cluster.RESTMapper(), Has: func(right rights.Right) bool {
 		if _, known := held[right.Namespace]; !known && errRead == nil {
 			held[right.Namespace], errRead = c.rulesIn(ctx, right.Namespace)
 		}

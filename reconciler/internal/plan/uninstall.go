@@ -133,9 +133,8 @@ func (p Planner) uninstallCRD(
 	}
 
 	definition := kube.As[crd](live)
-	if servedVersion(definition) == "" && !removal.Resources {
-		const format = "CRD %s serves no version, so it may have objects that cannot be seen; " +
-			"have it serve one, or add --delete-resources"
+	if servedVersion(definition) == "" {
+		const format = "CRD %s serves no version, so it may have objects that cannot be seen; have it serve one"
 		return crdRemoval{step: step, blockers: []string{fmt.Sprintf(format, ref.Name)}}, nil
 	}
 	resources, err := p.deletionsOfResources(ctx, definition)
@@ -152,9 +151,6 @@ func (p Planner) uninstallCRD(
 
 func (p Planner) deletionsOfResources(ctx context.Context, definition *crd) ([]Step, error) {
 	version := servedVersion(definition)
-	if version == "" {
-		return nil, nil
-	}
 	var steps []Step
 	err := p.eachResource(ctx, definition, version, func(o *unstructured.Unstructured) error {
 		steps = append(steps, Step{Action: Delete, Ref: kube.RefOf(o), Cautions: []string{"a custom resource"}})

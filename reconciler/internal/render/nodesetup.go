@@ -104,6 +104,7 @@ func setupHash(set *objectset.Set, template *corev1.PodTemplateSpec) string {
 	work := template.DeepCopy()
 	work.Spec.NodeSelector = nil
 	work.Spec.Affinity = nil
+	work.Spec.Tolerations = nil
 
 	// An installer is often a script in a ConfigMap.
 	files := map[string]string{}

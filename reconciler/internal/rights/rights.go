@@ -1,5 +1,5 @@
 // Package rights works out the least that an account needs to install, upgrade and uninstall some objects.
-// It does no I/O.
+// It does no I/O of its own.
 package rights
 
 import (
@@ -11,6 +11,7 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/component-helpers/auth/rbac/validation"
 
@@ -49,8 +50,11 @@ func (r Right) IsIn(rules []rbacv1.PolicyRule) bool {
 type Needs struct {
 	// Has reports whether the account has a right already. If it is nil, the account has none.
 	Has func(Right) bool
+	// Mapper knows the cluster's kinds. It may be nil.
+	Mapper meta.RESTMapper
 
-	rights sets.Set[Right]
+	rights  sets.Set[Right]
+	plurals map[schema.GroupKind]string
 }
 
 func (n *Needs) has(r Right) bool { return n.Has != nil && n.Has(r) }
@@ -66,14 +70,41 @@ func (n *Needs) add(r Right) {
 	n.rights.Insert(r)
 }
 
-// To returns the right to use a verb on one object.
-func To(verb string, ref kube.Ref) Right {
-	resource, _ := meta.UnsafeGuessKindToResource(ref.GVK())
+// resourceOf goes by the CRDs that have been added, or else by the cluster, or else guesses.
+func (n *Needs) resourceOf(kind schema.GroupVersionKind) string {
+	if plural, ok := n.plurals[kind.GroupKind()]; ok {
+		return plural
+	}
+	if n.Mapper != nil {
+		if mapping, err := n.Mapper.RESTMapping(kind.GroupKind()); err == nil {
+			return mapping.Resource.Resource
+		}
+	}
+	guessed, _ := meta.UnsafeGuessKindToResource(kind)
+	return guessed.Resource
+}
+
+func (n *Needs) learnPlurals(objects []*unstructured.Unstructured) {
+	if n.plurals == nil {
+		n.plurals = map[schema.GroupKind]string{}
+	}
+	for _, o := range objects {
+		if o.GetKind() != kube.CRD {
+			continue
+		}
+		kind, _, _ := unstructured.NestedString(o.Object, "spec", "names", "kind")
+		plural, group, _ := strings.Cut(o.GetName(), ".")
+		n.plurals[schema.GroupKind{Group: group, Kind: kind}] = plural
+	}
+}
+
+// to returns the right to use a verb on one object.
+func (n *Needs) to(verb string, ref kube.Ref) Right {
 	return Right{
 		Namespace: ref.Namespace,
 		Verb:      verb,
-		Group:     resource.Group,
-		Resource:  resource.Resource,
+		Group:     ref.GVK().Group,
+		Resource:  n.resourceOf(ref.GVK()),
 		Name:      ref.Name,
 	}
 }
@@ -87,13 +118,14 @@ func (n *Needs) need(r Right) {
 
 // AddObjects adds what applying and removing the objects of one revision takes.
 func (n *Needs) AddObjects(objects []*unstructured.Unstructured) {
+	n.learnPlurals(objects)
 	roles := map[kube.Ref]*rbacv1.ClusterRole{}
 	for _, o := range objects {
 		ref := kube.RefOf(o)
-		n.need(To("create", ref))
-		n.need(To("patch", ref))
+		n.need(n.to("create", ref))
+		n.need(n.to("patch", ref))
 		if ref.Kind != kube.CRD {
-			n.need(To("delete", ref))
+			n.need(n.to("delete", ref))
 		}
 		if ref.GVK().Group == rbacv1.GroupName && strings.HasSuffix(ref.Kind, "Role") {
 			roles[ref] = kube.As[rbacv1.ClusterRole](o)
@@ -117,9 +149,9 @@ func (n *Needs) AddObjects(objects []*unstructured.Unstructured) {
 // AddRead adds what reading an object takes or, for a reference with no name, listing all of its kind.
 func (n *Needs) AddRead(ref kube.Ref) {
 	if ref.Name == "" {
-		n.need(To("list", ref))
+		n.need(n.to("list", ref))
 	} else {
-		n.need(To("get", ref))
+		n.need(n.to("get", ref))
 	}
 }
 
@@ -128,7 +160,7 @@ func (n *Needs) AddRead(ref kube.Ref) {
 // Kubernetes lets an account grant only what it has itself, unless it may use the given verb on the role.
 // That verb would let it grant anything, so it is asked for only where the role's rules are not known.
 func (n *Needs) addGrant(verb, namespace string, ref kube.Ref, role *rbacv1.ClusterRole) {
-	shortcut := To(verb, ref)
+	shortcut := n.to(verb, ref)
 	shortcut.Namespace = namespace
 	if n.has(shortcut) {
 		return
@@ -164,7 +196,7 @@ func (n *Needs) AddPods(namespace string) {
 
 // AddMigration adds what storing a CRD's objects again takes.
 func (n *Needs) AddMigration(crd kube.Ref) {
-	status := To("patch", crd)
+	status := n.to("patch", crd)
 	status.Resource += "/status"
 	n.need(status)
 

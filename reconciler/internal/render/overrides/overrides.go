@@ -72,7 +72,9 @@ func pinImages(pod *corev1.PodSpec, pinned []string) {
 	}
 }
 
-func isProxyVariable(v corev1.EnvVar) bool { return strings.HasSuffix(v.Name, "_PROXY") }
+func isProxyVariable(v corev1.EnvVar) bool {
+	return slices.Contains([]string{"HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"}, v.Name)
+}
 
 // configureContainers leaves init containers alone, as OLM does.
 func configureContainers(pod *corev1.PodSpec, config *install.Config) {
