@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 )
 
 // A target is a resource in an API group, or a URL that is no resource.
@@ -22,13 +24,23 @@ func (t target) String() string {
 }
 
 // NewAccess lists what the new rules allow and the old did not, grouped by verbs, as in "get, list on secrets".
+// It is for rendered roles, and leaves out the rule that each operator is given for its own condition, since that
+// changes its name with each version.
 func NewAccess(before, after []rbacv1.PolicyRule) []string {
+	return newAccess(before, slices.DeleteFunc(slices.Clone(after), isConditionRule))
+}
+
+// isConditionRule reports whether a rule allows no more than an operator needs to write one OperatorCondition.
+func isConditionRule(rule rbacv1.PolicyRule) bool {
+	return slices.Equal(rule.APIGroups, []string{olm.GroupName}) &&
+		slices.Equal(rule.Resources, []string{"operatorconditions"}) &&
+		len(rule.ResourceNames) == 1 &&
+		sets.New("get", "update", "patch").HasAll(rule.Verbs...)
+}
+
+func newAccess(before, after []rbacv1.PolicyRule) []string {
 	targetsByVerbs := map[string][]string{}
 	for _, rule := range after {
-		// An operator's own condition changes its name with each version.
-		if slices.Equal(rule.Resources, []string{"operatorconditions"}) && len(rule.ResourceNames) == 1 {
-			continue
-		}
 		for _, t := range targetsOf(rule) {
 			verbs := strings.Join(newVerbs(before, rule, t), ", ")
 			name := t.String()

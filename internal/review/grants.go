@@ -11,23 +11,23 @@ import (
 // A grant is what is allowed in one scope.
 type grant struct {
 	rules []rbacv1.PolicyRule
-	// roles are the cluster's own, whose rules the bundle does not have.
-	roles []string
+	// borrowed words the rules that come from the cluster, and that the bundle does not have, as in "the role view".
+	borrowed []string
 }
 
 func (g grant) with(other grant) grant {
-	return grant{rules: slices.Concat(g.rules, other.rules), roles: slices.Concat(g.roles, other.roles)}
+	return grant{rules: slices.Concat(g.rules, other.rules), borrowed: slices.Concat(g.borrowed, other.borrowed)}
 }
 
 // beyond lists what the grant has, and another lacks.
 func (g grant) beyond(other grant) []string {
 	var more []string
-	for _, role := range g.roles {
-		if name := "the role " + role; !slices.Contains(other.roles, role) && !slices.Contains(more, name) {
-			more = append(more, name)
+	for _, text := range g.borrowed {
+		if !slices.Contains(other.borrowed, text) && !slices.Contains(more, text) {
+			more = append(more, text)
 		}
 	}
-	return append(more, NewAccess(other.rules, g.rules)...)
+	return append(more, newAccess(other.rules, g.rules)...)
 }
 
 // access is all that somebody is allowed.
@@ -55,6 +55,15 @@ type holder struct {
 	name string
 	// isOwn is set for an account that only the package uses.
 	isOwn bool
+	// namespace is the one that a binding gives an account, unless name has it. Empty means the install's.
+	namespace string
+}
+
+func (h holder) String() string {
+	if h.namespace == "" {
+		return h.name
+	}
+	return h.name + " of the namespace " + h.namespace
 }
 
 func holderOf(subject rbacv1.Subject) holder {
@@ -64,7 +73,7 @@ func holderOf(subject rbacv1.Subject) holder {
 	if strings.HasPrefix(subject.Namespace, "kube-") {
 		return holder{name: "the account " + subject.Namespace + "/" + subject.Name}
 	}
-	return holder{name: "the account " + subject.Name, isOwn: subject.Name != "default"}
+	return holder{name: "the account " + subject.Name, isOwn: subject.Name != "default", namespace: subject.Namespace}
 }
 
 // holdings has a bundle's grants, by who gets them.
@@ -80,7 +89,7 @@ func (h holdings) add(who holder, isClusterWide bool, g grant) {
 
 // holders returns them in order.
 func (h holdings) holders() []holder {
-	return slices.SortedFunc(maps.Keys(h), func(a, b holder) int { return strings.Compare(a.name, b.name) })
+	return slices.SortedFunc(maps.Keys(h), func(a, b holder) int { return strings.Compare(a.String(), b.String()) })
 }
 
 // of returns what some holders get together.
@@ -95,11 +104,22 @@ func (h holdings) of(holders ...holder) access {
 func holdingsOf(c Contents) holdings {
 	h := holdings{}
 	for _, binding := range c.Bindings() {
-		granted := grant{rules: binding.Rules}
-		if binding.IsForeign {
-			granted = grant{roles: []string{binding.Role}}
-		}
-		h.add(binding.holder, binding.ClusterWide, granted)
+		h.add(binding.holder, binding.ClusterWide, c.grantOf(binding))
 	}
 	return h
+}
+
+func (c Contents) grantOf(binding Binding) grant {
+	if binding.IsForeign {
+		return grant{borrowed: []string{"the role " + binding.Role}}
+	}
+	// Every operator is given this anyway, under a name that changes with each version.
+	isOwnCondition := func(rule rbacv1.PolicyRule) bool {
+		return isConditionRule(rule) && rule.ResourceNames[0] == c.bundle.Name
+	}
+	granted := grant{rules: slices.DeleteFunc(slices.Clone(binding.Rules), isOwnCondition)}
+	for _, selector := range binding.Aggregates {
+		granted.borrowed = append(granted.borrowed, "the rules of every ClusterRole labelled "+selector)
+	}
+	return granted
 }

@@ -4,10 +4,9 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
-
-	"github.com/chandler-dev/chandler/internal/format/bundle"
 )
 
 // HostAccessPrefix begins a plan's caution that lists [HostAccess], so that it can be shown before any other.
@@ -69,14 +68,38 @@ func (c Contents) HostAccess() sets.Set[string] {
 	return taken
 }
 
-func (c Contents) pods() []corev1.PodSpec {
-	type workload struct {
-		Spec struct{ Template corev1.PodTemplateSpec }
+// templatePaths says where each kind of workload has its pods' template. A Pod has the fields of one itself.
+var templatePaths = map[string][]string{
+	"CronJob":               {"spec", "jobTemplate", "spec", "template"},
+	"DaemonSet":             {"spec", "template"},
+	"Deployment":            {"spec", "template"},
+	"Job":                   {"spec", "template"},
+	"Pod":                   {},
+	"ReplicaSet":            {"spec", "template"},
+	"ReplicationController": {"spec", "template"},
+	"StatefulSet":           {"spec", "template"},
+}
+
+// PodTemplate returns the template of a workload's pods. It is empty for any other kind.
+func PodTemplate(kind string, object map[string]any) corev1.PodTemplateSpec {
+	var template corev1.PodTemplateSpec
+	path, isWorkload := templatePaths[kind]
+	if !isWorkload {
+		return template
 	}
+	for _, field := range path {
+		object, _ = object[field].(map[string]any)
+	}
+	// It may be a custom resource whose kind is named like a workload's. What does not fit is left out.
+	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object, &template)
+	return template
+}
+
+func (c Contents) pods() []corev1.PodSpec {
 	var pods []corev1.PodSpec
-	for _, kind := range bundle.WorkloadKinds {
-		for _, w := range decodeAll[workload](c.bundle, kind) {
-			pods = append(pods, w.Spec.Template.Spec)
+	for kind := range templatePaths {
+		for _, object := range decodeAll[map[string]any](c.bundle, kind) {
+			pods = append(pods, PodTemplate(kind, object).Spec)
 		}
 	}
 	if c.csv != nil {

@@ -29,24 +29,32 @@ func comparePermissions(before, after Contents) []Impact {
 
 // compareHolders finds access that reaches somebody new. gains have been reported for the package as a whole.
 func (i *impacts) compareHolders(old, current holdings, gains []string) {
-	departed := slices.DeleteFunc(old.holders(), func(who holder) bool {
-		_, stays := current[who]
-		return stays || !who.isOwn
-	})
 	for _, who := range current.holders() {
-		had, existed := old[who]
-		if !existed && who.isOwn {
-			// An account may only have been renamed.
-			had = old.of(departed...)
-		}
+		had := old.of(formerSelves(who, old, current)...)
 		// All is news in a first version, and it is enough to say that once.
 		if who == (holder{}) || who.isOwn && len(old) == 0 {
 			continue
 		}
 		for _, text := range current[who].beyond(had) {
 			if !who.isOwn || !slices.Contains(gains, text) {
-				i.cautionf("%s gains, %s", who.name, text)
+				i.cautionf("%s gains, %s", who, text)
 			}
 		}
 	}
+}
+
+// formerSelves returns the old holders whose access is no news for a current one.
+func formerSelves(who holder, old, current holdings) []holder {
+	_, existed := old[who]
+	selves := []holder{who}
+	for _, other := range old.holders() {
+		// An account of a namespace that the binding names may be anybody's, so it takes over from no other namespace.
+		mayTakeOver := who.isOwn && other.isOwn && (who.namespace == "" || who.namespace == other.namespace)
+		_, stays := current[other]
+		isRenamed := !existed && !stays
+		if mayTakeOver && (isRenamed || who.name == other.name) {
+			selves = append(selves, other)
+		}
+	}
+	return selves
 }

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/chandler-dev/chandler/catalog"
-	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
@@ -32,11 +30,8 @@ func (r Release) Title() string {
 // A Fetch returns a bundle with its manifests. It is called from several goroutines.
 type Fetch func(context.Context, *catalog.Bundle) (*catalog.Bundle, error)
 
-// A pair is two bundles to compare. before is nil for a new package.
-type pair struct{ before, after *catalog.Bundle }
-
-// Releases compares each new bundle with the one below it, each channel's new head with its old one,
-// and each bundle that has been rewritten with what it was.
+// Releases compares each version that is new to a channel with the one below it there, each channel's new head with
+// its old one, and each bundle that has been rewritten with what it was. Of a new package, it reviews each head.
 func Releases(ctx context.Context, before, after *catalog.Catalog, fetch Fetch) ([]Release, error) {
 	var pairs []pair
 	for _, p := range after.Packages {
@@ -45,78 +40,6 @@ func Releases(ctx context.Context, before, after *catalog.Catalog, fetch Fetch) 
 	return parallel.Map(ctx, pairs, func(p pair) (Release, error) {
 		return p.compare(ctx, fetch), ctx.Err()
 	})
-}
-
-func pairsOf(before, after *catalog.Package) []pair {
-	if before == nil {
-		return []pair{{after: after.Head()}}
-	}
-	var pairs []pair
-	add := func(p pair) {
-		isSame := func(other pair) bool { return other.before.Name == p.before.Name && other.after == p.after }
-		if !slices.ContainsFunc(pairs, isSame) {
-			pairs = append(pairs, p)
-		}
-	}
-
-	for _, b := range slices.SortedFunc(slices.Values(after.Bundles), catalog.Compare) {
-		old := before.Bundle(b.Name)
-		if old != nil && isRewritten(old, b) {
-			add(pair{old, b})
-		}
-		if old != nil {
-			continue
-		}
-		// No cluster is upgraded to a new version that is below all the others.
-		if below := predecessor(before, after, b); below != nil {
-			add(pair{below, b})
-		}
-	}
-	// A version that was published already may be new to a channel.
-	for _, channel := range after.Channels {
-		head := headOf(after, channel.Name)
-		old := headOf(before, channel.Name)
-		if old != nil && old.Name != head.Name && before.Bundle(head.Name) != nil {
-			add(pair{old, head})
-		}
-	}
-	return pairs
-}
-
-func isRewritten(before, after *catalog.Bundle) bool {
-	old := *before
-	// A catalog may describe one image by its manifests, or by its metadata.
-	if old.Image != "" && old.Image == after.Image && (len(old.Manifests) == 0) != (len(after.Manifests) == 0) {
-		old.Manifests = after.Manifests
-		old.Metadata = after.Metadata
-	}
-	return !bundle.SameContent(&old, after)
-}
-
-// headOf returns nil if the package has no such channel.
-func headOf(p *catalog.Package, name string) *catalog.Bundle {
-	graph, err := p.Graph(name)
-	if err != nil {
-		return nil
-	}
-	return graph.Head()
-}
-
-// predecessor returns what a new bundle replaces, or else the highest version below it, or nil.
-func predecessor(before, after *catalog.Package, b *catalog.Bundle) *catalog.Bundle {
-	for _, channel := range after.Channels {
-		entry, _ := channel.Entry(b.Name)
-		if replaced := cmp.Or(before.Bundle(entry.Replaces), after.Bundle(entry.Replaces)); replaced != nil {
-			return replaced
-		}
-	}
-	var below *catalog.Bundle
-	for _, other := range slices.Concat(before.Bundles, after.Bundles) {
-		if catalog.Compare(other, b) < 0 && (below == nil || catalog.Compare(other, below) > 0) {
-			below = other
-		}
-	}
-	return below
 }
 
 func (p pair) compare(ctx context.Context, fetch Fetch) Release {
@@ -136,10 +59,13 @@ func (p pair) compare(ctx context.Context, fetch Fetch) Release {
 	if err := cmp.Or(errBefore, errAfter); err != nil {
 		text := "its permissions, CRDs and webhooks were not compared: " + err.Error()
 		r.Impacts = append(r.Impacts, Impact{Topic: Unread, Text: text, Caution: true})
-		r.Impacts = append(r.Impacts, CompareImages(cmp.Or(p.before, &catalog.Bundle{}), p.after)...)
+		listed := cmp.Or(p.before, &catalog.Bundle{})
+		r.Impacts = append(r.Impacts, CompareImages(listed, p.after)...)
+		r.Impacts = append(r.Impacts, CompareNeeds(listed, p.after)...)
 		return r
 	}
 	r.Impacts = append(r.Impacts, Compare(before, after)...)
+	r.Impacts = append(r.Impacts, CompareNeeds(before, after)...)
 	return r
 }
 

@@ -56,6 +56,10 @@ func TestNewAccess(t *testing.T) {
 			after: `{apiGroups: [operators.coreos.com], resources: [operatorconditions],
   resourceNames: [ledger.v2], verbs: [update]}`,
 		},
+		"more than an operator needs of a condition": {
+			after: `{apiGroups: ["*"], resources: [operatorconditions], resourceNames: [ledger.v2], verbs: [update]}`,
+			want:  "update on operatorconditions.* (only ledger.v2)",
+		},
 		"every operator's condition": {
 			after: `{apiGroups: [operators.coreos.com], resources: [operatorconditions], verbs: [update]}`,
 			want:  "update on operatorconditions.operators.coreos.com",
@@ -116,6 +120,14 @@ func TestCompare(t *testing.T) {
 				"and was for CREATE of deployments.apps (failure policy Ignore)",
 		},
 		{
+			base.Edited("webhookdefinitions:", `webhookdefinitions:
+    - {type: ValidatingAdmissionWebhook, generateName: check.example.com,
+       rules: [{apiGroups: [""], resources: [secrets], operations: [UPDATE]}]}`),
+			"! the validating webhook check.example.com is now for CREATE of deployments.apps " +
+				"(failure policy Ignore) and for UPDATE of secrets (failure policy Fail), " +
+				"and was for CREATE of deployments.apps (failure policy Ignore)",
+		},
+		{
 			withField("shade: {type: string}"),
 			"! items.shop.example.com v1 removes colour, whose stored values are lost\n" +
 				"items.shop.example.com v1 adds shade",
@@ -166,6 +178,9 @@ func TestAccessThatReachesSomebodyNewIsACaution(t *testing.T) {
   roleRef: {kind: ClusterRole, name: nodes}, subjects: [{kind: %s, name: %s}]}`
 		daemon = `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent},
   spec: {template: {spec: {hostPID: true}}}}`
+		cronJob = `{apiVersion: batch/v1, kind: CronJob, metadata: {name: agent},
+  spec: {jobTemplate: {spec: {template: {spec: {hostPID: true, terminationGracePeriodSeconds: 5}}}}}}`
+		pod   = `{apiVersion: v1, kind: Pod, metadata: {name: agent}, spec: {hostPID: true}}`
 		nodes = " gains, in the whole cluster: * on nodes"
 	)
 	ledger := catalogtest.Operator{Package: "ledger", Version: "1.0.0"}
@@ -176,6 +191,13 @@ func TestAccessThatReachesSomebodyNewIsACaution(t *testing.T) {
 	own := boundTo("ServiceAccount", "helper")
 	const toView = `rbac.authorization.k8s.io/aggregate-to-view: "true"`
 	aggregated := ledger.With("manifests/role.yaml", fmt.Sprintf(role, toView))
+	const selecting = "aggregationRule: {clusterRoleSelectors: [{matchLabels: {a: b}}]}, rules:"
+	aggregating := own.With("manifests/role.yaml", strings.Replace(fmt.Sprintf(role, ""), "rules:", selecting, 1))
+	inShop := boundTo("ServiceAccount", "helper, namespace: shop")
+	withCondition := func(name string) catalogtest.Operator {
+		return ledger.Edited(`apiGroups: [""], resources: [configmaps]`,
+			"apiGroups: [operators.coreos.com], resources: [operatorconditions], resourceNames: ["+name+"]")
+	}
 
 	for _, c := range []struct {
 		before, after catalogtest.Operator
@@ -187,6 +209,19 @@ func TestAccessThatReachesSomebodyNewIsACaution(t *testing.T) {
 		{own, boundTo("ServiceAccount", "default"), "the account default" + nodes},
 		{own, boundTo("ServiceAccount", "renamed"), ""},
 		{own, own.With("manifests/agent.yaml", daemon), "gains, on its nodes: hostPID"},
+		{own, own.With("manifests/agent.yaml", cronJob), "gains, on its nodes: hostPID"},
+		{own, own.With("manifests/agent.yaml", pod), "gains, on its nodes: hostPID"},
+		{own, aggregating, "gains, in the whole cluster: the rules of every ClusterRole labelled a=b"},
+		{
+			inShop, boundTo("ServiceAccount", "helper, namespace: tenant"),
+			"the account helper of the namespace tenant" + nodes,
+		},
+		{inShop, boundTo("ServiceAccount", "renamed, namespace: shop"), ""},
+		{ledger, withCondition("ledger.v1.0.0"), ""},
+		{
+			ledger, withCondition("other.v1"),
+			"gains, in the namespaces that it watches: get on operatorconditions.operators.coreos.com (only other.v1)",
+		},
 	} {
 		var cautions []string
 		for _, impact := range review.Compare(read(t, c.before), read(t, c.after)) {

@@ -94,23 +94,35 @@ func selectorText(selector *metav1.LabelSelector) string {
 	return metav1.FormatLabelSelector(selector)
 }
 
-// webhooksOf says, by each webhook's type and name, what it intercepts.
+// webhooksOf says, by each webhook's type and name, what it intercepts. Several may have one name.
 func webhooksOf(c Contents) map[string]string {
-	webhooks := map[string]string{}
+	byTitle := map[string][]string{}
 	for _, w := range c.Webhooks() {
-		switch w.Type {
-		case olm.ConversionWebhook:
-			webhooks["the conversion webhook "+w.Name] = strings.Join(w.CRDs, ", ")
-		case olm.MutatingAdmissionWebhook:
-			webhooks["the mutating webhook "+w.Name] = w.intercepted()
-		default:
-			webhooks["the validating webhook "+w.Name] = w.intercepted()
-		}
+		byTitle[w.title()] = append(byTitle[w.title()], w.intercepted())
+	}
+	webhooks := map[string]string{}
+	for title, texts := range byTitle {
+		slices.Sort(texts)
+		webhooks[title] = strings.Join(slices.Compact(texts), " and for ")
 	}
 	return webhooks
 }
 
+func (w Webhook) title() string {
+	switch w.Type {
+	case olm.ConversionWebhook:
+		return "the conversion webhook " + w.Name
+	case olm.MutatingAdmissionWebhook:
+		return "the mutating webhook " + w.Name
+	default:
+		return "the validating webhook " + w.Name
+	}
+}
+
 func (w Webhook) intercepted() string {
+	if w.Type == olm.ConversionWebhook {
+		return strings.Join(w.CRDs, ", ")
+	}
 	var parts []string
 	for _, rule := range w.Rules {
 		var operations []string
