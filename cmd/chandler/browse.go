@@ -21,7 +21,7 @@ const maxPageSize = 500
 type browseFlags struct {
 	*sourceFlags
 	source string
-	// session is for when there is none, and the cluster's are looked at.
+	// session is for when there is none, and the cluster's are looked at. It is nil if they never are.
 	session *session
 	// everyCatalog has all of those looked at, and not only the first that has an answer.
 	everyCatalog bool
@@ -30,13 +30,22 @@ type browseFlags struct {
 // A browser asks one catalog something.
 type browser = func(catalogv1.CatalogServiceClient) error
 
-// addBrowseFlags also writes the command's long help.
-func addBrowseFlags(command *cobra.Command) *browseFlags {
-	f := &browseFlags{sourceFlags: addSourceFlags(command), session: newSession(command)}
+// addOneCatalogFlags is for a command that cannot read a cluster's catalogs.
+func addOneCatalogFlags(command *cobra.Command) *browseFlags {
+	f := &browseFlags{sourceFlags: addSourceFlags(command)}
 	command.Flags().StringVar(&f.source, "catalog", cmp.Or(os.Getenv("CHANDLER_CATALOG"), "catalog.db"),
 		"look at this `SOURCE`; the default comes from $CHANDLER_CATALOG")
+	command.Flags().Lookup("catalog").DefValue = withoutUserinfo(f.source)
+	return f
+}
+
+// addBrowseFlags also writes the command's long help.
+func addBrowseFlags(command *cobra.Command) *browseFlags {
+	f := addOneCatalogFlags(command)
+	f.session = newSession(command)
 	command.Long = command.Short +
-		".\nWith no --catalog and no catalog.db here, it reads the cluster's catalogs.\n\n" + sourceHelp
+		".\nWith no --catalog, it reads the cluster's catalogs if there is no catalog.db here,\n" +
+		"or if --context or --kubeconfig is given.\n\n" + sourceHelp
 	return f
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 
@@ -19,9 +20,16 @@ import (
 	"github.com/chandler-dev/chandler/server"
 )
 
-// usesCluster reports whether no catalog is named, none is here, and there is a cluster to ask.
+// usesCluster reports whether a cluster is named, or else no catalog is named, none is here, and there is a cluster.
 func (f *browseFlags) usesCluster(command *cobra.Command) bool {
-	if command.Flags().Changed("catalog") || os.Getenv("CHANDLER_CATALOG") != "" {
+	flags := command.Flags()
+	if f.session == nil || flags.Changed("catalog") {
+		return false
+	}
+	if flags.Changed("context") || flags.Changed("kubeconfig") {
+		return true
+	}
+	if os.Getenv("CHANDLER_CATALOG") != "" {
 		return false
 	}
 	if _, err := os.Stat(f.source); !errors.Is(err, fs.ErrNotExist) {
@@ -39,28 +47,42 @@ func (f *browseFlags) browseCluster(work browser) error {
 	}
 	catalogs, err := s.Catalogs(s.Context(), s.namespace)
 	if err != nil {
-		return fmt.Errorf("there is no %s here, and the cluster's catalogs cannot be read: %w", f.source, err)
+		return fmt.Errorf("the cluster's catalogs cannot be read (%w); name a catalog with --catalog", err)
 	}
 	if len(catalogs) == 0 {
-		return fmt.Errorf("there is no %s here, and the cluster has no catalog; name one with --catalog", f.source)
+		return errors.New("the cluster has no catalog; name one with --catalog")
 	}
+	ask := func(c reconciler.Catalog) error { return browseRelayed(s.Context(), c, work) }
+	return f.askInOrder(s.ErrOrStderr(), catalogs, ask)
+}
 
-	var failures []error
+// askInOrder fails only if no catalog answers. It warns of each that might have given another answer.
+func (f *browseFlags) askInOrder(
+	warnings io.Writer, catalogs []reconciler.Catalog, ask func(reconciler.Catalog) error,
+) error {
+	var failures, faults []error
 	for _, c := range catalogs {
 		f.source = c.Name.String()
-		err := browseRelayed(s.Context(), c, work)
+		err := ask(c)
 		if err == nil && !f.everyCatalog {
+			for _, fault := range faults {
+				printIndented(warnings, "warning: ", fmt.Sprintf("%v; this answer is from %s", fault, f.source))
+			}
 			return nil
 		}
-		if err != nil {
-			failures = append(failures, f.explain(err))
+		if err == nil {
+			continue
+		}
+		failures = append(failures, f.explain(err))
+		if status.Code(err) != codes.NotFound {
+			faults = append(faults, f.explain(err))
 		}
 	}
 	if len(failures) == len(catalogs) {
 		return errors.Join(failures...)
 	}
 	for _, failure := range failures {
-		printIndented(s.ErrOrStderr(), "warning: ", failure.Error())
+		printIndented(warnings, "warning: ", failure.Error())
 	}
 	return nil
 }

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client"
 	"github.com/chandler-dev/chandler/indexbuilder"
 	"github.com/chandler-dev/chandler/server"
@@ -32,6 +34,9 @@ func (f *sourceFlags) dialInProcess(command *cobra.Command, source string) (*cli
 	if err != nil {
 		return nil, reportFindings(command, findings, err)
 	}
+	// Warnings are for a catalog's author, but what --keep-going has left out changes the answer.
+	isWarning := func(finding catalog.Finding) bool { return finding.Severity != catalog.Error }
+	printFindings(command, slices.DeleteFunc(findings, isWarning), true)
 	return client.Dial("catalog", server.New(db).InProcess())
 }
 

@@ -24,6 +24,7 @@ func planCommand() *cobra.Command {
 	}
 	s := newSession(command)
 	s.addCatalogFlags()
+	s.limitMirrorHelp()
 	s.addDiffFlag()
 	files := addFileFlag(command)
 	format := addOutputFlag(command, "text", "json")
@@ -76,6 +77,7 @@ func applyCommand() *cobra.Command {
 	}
 	s := newSession(command)
 	s.addCatalogFlags()
+	s.limitMirrorHelp()
 	s.addDiffFlag()
 	s.addConfirmationFlags()
 	files := addFileFlag(command)
@@ -126,6 +128,7 @@ catalog's, adopt it, and print the Subscription to keep in Git.`,
 	}
 	s := newSession(command)
 	s.addCatalogFlags()
+	s.limitMirrorHelp()
 	s.addDiffFlag()
 	s.addConfirmationFlags()
 

@@ -26,7 +26,8 @@ func diffCommand() *cobra.Command {
 		Use:   "diff OLD NEW",
 		Short: "Show what a release changes for a cluster, and in the catalog",
 		Long: `Show what changed from one SOURCE to another. It leads with what each new version changes
-for a cluster: permissions, CRDs, webhooks and images. For that it pulls their bundle images.
+for a cluster: permissions, CRDs, webhooks, dependencies and images. For that it pulls their
+bundle images.
 
 ` + sourceHelp,
 		Args: cobra.ExactArgs(2),

@@ -11,12 +11,7 @@ import (
 // reportFindings prints the findings of some work, and returns the error that the
 // command should end with. If the work went on despite errors, they print as things left out.
 func reportFindings(command *cobra.Command, findings catalog.Findings, workErr error) error {
-	for _, f := range findings {
-		if f.Severity == catalog.Error && workErr == nil {
-			f.Severity = "left out"
-		}
-		command.PrintErrln(f)
-	}
+	printFindings(command, findings, workErr == nil)
 
 	_, stoppedByFindings := errors.AsType[*catalog.FindingsError](workErr)
 	if stoppedByFindings && len(findings) > 0 {
@@ -24,6 +19,15 @@ func reportFindings(command *cobra.Command, findings catalog.Findings, workErr e
 		return errReported
 	}
 	return workErr
+}
+
+func printFindings(command *cobra.Command, findings catalog.Findings, wentOn bool) {
+	for _, f := range findings {
+		if f.Severity == catalog.Error && wentOn {
+			f.Severity = "left out"
+		}
+		command.PrintErrln(withoutUserinfo(f.String()))
+	}
 }
 
 func countFindings(findings catalog.Findings) string {

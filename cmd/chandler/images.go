@@ -12,8 +12,9 @@ func imagesCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "images [PACKAGE[/CHANNEL][@RANGE]...]",
 		Short: "List every image that a catalog, or a part of it, needs",
+		Long:  "List every image that a catalog, or a part of it, needs.\n\n" + sourceHelp,
 	}
-	flags := addBrowseFlags(command)
+	flags := addOneCatalogFlags(command)
 	format := addOutputFlag(command, "text", "json")
 	kubeVersion := addKubeVersionFlag(command, kubeVersionHelp)
 	command.Flags().BoolVar(&flags.Offline, "offline", false,

@@ -25,6 +25,7 @@ SOURCE has a slash, as ./bundle and docker://REF do.`,
 	}
 	s := newSession(command)
 	s.catalogs = &catalogFlags{sourceFlags: addSourceFlags(command)}
+	s.limitMirrorHelp()
 	s.addDiffFlag()
 	s.addConfirmationFlags()
 	var wanted reconciler.Install

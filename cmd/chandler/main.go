@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -52,18 +53,28 @@ func run(args []string) int {
 
 	root := rootCommand()
 	root.SetArgs(args)
+	stdout := &checkedWriter{w: os.Stdout}
+	root.SetOut(stdout)
+	// Cobra would add this only as it runs, too late for what follows.
+	root.InitDefaultCompletionCmd()
 	started := false
+	forEach(root, refuseUnknownSubcommands)
 	forEach(root, explainArguments)
 	forEach(root, func(command *cobra.Command) { noteStart(command, &started) })
 
 	command, err := root.ExecuteContextC(ctx)
+	if stdout.err != nil && (err == nil || errors.Is(err, errReported) || errors.Is(err, stdout.err)) {
+		root.PrintErrf("%s: the output is incomplete: %v\n", command.CommandPath(), stdout.err)
+		return exitFault
+	}
 	switch {
 	case err == nil:
 		return 0
 	case errors.Is(err, errReported):
 		return exitFault
 	case !started || errors.As(err, &usageError{}):
-		root.PrintErrf("%s: %v\nRun '%[1]s --help' for usage.\n", command.CommandPath(), plain.Text(err.Error()))
+		text := withoutUserinfo(plain.Text(err.Error()))
+		root.PrintErrf("%s: %v\nRun '%[1]s --help' for usage.\n", command.CommandPath(), text)
 		return exitUsage
 	default:
 		root.PrintErrf("%s: %v\n", command.CommandPath(), errorText(err))
@@ -88,6 +99,24 @@ func noteStart(command *cobra.Command, started *bool) {
 		*started = true
 		return work(command, args)
 	}
+}
+
+// refuseUnknownSubcommands is for a command that only groups others. Cobra would print its help, and succeed.
+func refuseUnknownSubcommands(command *cobra.Command) {
+	if !command.HasParent() || !command.HasSubCommands() || command.Runnable() {
+		return
+	}
+	command.Args = func(command *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return nil
+		}
+		var names []string
+		for _, child := range command.Commands() {
+			names = append(names, child.Name())
+		}
+		return fmt.Errorf("unknown command %q; choose one of %s", args[0], strings.Join(names, ", "))
+	}
+	command.RunE = func(command *cobra.Command, _ []string) error { return command.Help() }
 }
 
 // explainArguments says what a command takes, where cobra would only count.

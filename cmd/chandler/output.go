@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -44,6 +45,21 @@ func (f *outputFormat) Set(name string) error {
 	}
 	f.name = name
 	return nil
+}
+
+// A checkedWriter keeps its first error, so that a command fails for it and no print needs a check of its own.
+type checkedWriter struct {
+	w   io.Writer
+	err error
+}
+
+func (c *checkedWriter) Write(data []byte) (int, error) {
+	if c.err != nil {
+		return 0, c.err
+	}
+	var n int
+	n, c.err = c.w.Write(data)
+	return n, c.err
 }
 
 func printJSON[T any](w io.Writer, value T) error {
@@ -117,9 +133,15 @@ func printLines(w io.Writer, indent string, texts ...string) {
 	}
 }
 
+// userinfo leaves out docker://, in which an @ comes before a digest.
+var userinfo = regexp.MustCompile(`(?i)\b((?:https?|oci|grpc)://)[^\s/]*@`)
+
+// withoutUserinfo removes the login from each URL in a text. The name goes too, since it may be a token.
+func withoutUserinfo(text string) string { return userinfo.ReplaceAllString(text, "$1") }
+
 // errorText indents the further lines of an error, so that what it quotes cannot pass for a message of its own.
 func errorText(err error) string {
-	text := plain.Text(err.Error())
+	text := withoutUserinfo(plain.Text(err.Error()))
 	// Findings keep what they quote on one line.
 	if _, ok := errors.AsType[*catalog.FindingsError](err); ok {
 		return text

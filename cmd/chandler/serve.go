@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"runtime/debug"
 	"strconv"
+	"strings"
 	"syscall"
 	"time"
 
@@ -117,7 +118,7 @@ func (f *serveFlags) writeTerminationLog(command *cobra.Command, fault error) {
 		return
 	}
 	defer file.Close()
-	fmt.Fprintln(file, fault)
+	fmt.Fprintln(file, withoutUserinfo(fault.Error()))
 }
 
 func (f *serveFlags) serve(command *cobra.Command, sources []string) error {
@@ -183,7 +184,8 @@ func (f *serveFlags) open(ctx context.Context, sources []string, options indexbu
 	db, findings, err := indexbuilder.Open(ctx, sources, indexDirs, options)
 	for _, finding := range findings {
 		if finding.Severity == catalog.Warning || err == nil {
-			f.config.Log.Warn(finding.Fault, "at", finding.Position.String(), "fix", finding.Fix)
+			place := withoutUserinfo(finding.Position.String())
+			f.config.Log.Warn(withoutUserinfo(finding.Fault), "at", place, "fix", finding.Fix)
 		}
 	}
 	return db, err
@@ -193,8 +195,7 @@ func (f *serveFlags) open(ctx context.Context, sources []string, options indexbu
 func (f *serveFlags) listen(command *cobra.Command) error {
 	grpcAddress := f.grpcAddress
 	if command.Flags().Changed("port") {
-		hostName, _, _ := net.SplitHostPort(grpcAddress)
-		grpcAddress = net.JoinHostPort(hostName, strconv.Itoa(int(f.port)))
+		grpcAddress = withPort(grpcAddress, f.port)
 	}
 
 	var err error
@@ -210,6 +211,16 @@ func (f *serveFlags) listen(command *cobra.Command) error {
 		return fmt.Errorf("--http: %w", err)
 	}
 	return nil
+}
+
+// withPort gives an address a port, in place of any that it has.
+func withPort(address string, port uint16) string {
+	hostName, _, err := net.SplitHostPort(address)
+	if err != nil {
+		// It is only a host. If it is not even that, listening fails.
+		hostName = strings.Trim(address, "[]")
+	}
+	return net.JoinHostPort(hostName, strconv.Itoa(int(port)))
 }
 
 func (f *serveFlags) serveProfiles() {

@@ -40,6 +40,12 @@ func newSession(command *cobra.Command) *session {
 
 func (s *session) addCatalogFlags() { s.catalogs = addCatalogFlags(s.Command) }
 
+// limitMirrorHelp is for a command whose plan must be the controller's, and so takes its mirrors for bundles.
+func (s *session) limitMirrorHelp() {
+	s.Flags().Lookup("mirror").Usage = "use TO for the sources below FROM, given as FROM=TO; may be repeated; " +
+		"a catalog's bundles come from the controller's mirrors"
+}
+
 func (s *session) addAllNamespacesFlag() {
 	s.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "look in every namespace")
 }

@@ -105,10 +105,10 @@ func (s shower) show(selector catalog.Selector) error {
 	switch {
 	case s.since != "":
 		return s.showChanges(b, cmp.Or(b.GetChannel(), channel.GetName()))
-	case s.asJSON:
-		return printMessage(w, b)
 	case s.install != "":
 		return s.showInstructions(b)
+	case s.asJSON:
+		return printMessage(w, b)
 	case s.example != "":
 		return s.showExamples(b)
 	case s.explain != "":

@@ -24,6 +24,9 @@ func (s shower) showInstructions(b *catalogv1.Bundle) error {
 		if offered.GetText() == "" {
 			return errors.New(strings.Join(offered.GetNotes(), " "))
 		}
+		if s.asJSON {
+			return printMessage(s.command.OutOrStdout(), offered)
+		}
 		printIndented(s.command.ErrOrStderr(), "warning: ", offered.GetUnresolved())
 		printIndented(s.command.ErrOrStderr(), "note: ", offered.GetNotes()...)
 		printIndented(s.command.OutOrStdout(), "", offered.GetText())

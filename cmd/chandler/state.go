@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -74,7 +75,11 @@ func writePrivateFile(path string, content []byte) error {
 	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("%s is no plain file; name one, or - for standard output", path)
 	}
-	if existing, _ := os.ReadFile(path); len(existing) > 0 && !reconciler.IsBackup(existing) {
+	existing, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot tell whether %s is a backup (%w); choose another name, or delete it", path, err)
+	}
+	if len(existing) > 0 && !reconciler.IsBackup(existing) {
 		return fmt.Errorf("%s exists, and is no backup; choose another name, or delete it", path)
 	}
 	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
