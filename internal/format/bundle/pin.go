@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"path"
 	"slices"
 	"strings"
 
@@ -85,18 +86,23 @@ func replaceInManifest(manifest catalog.Manifest, replacements map[string]string
 	if err != nil {
 		return catalog.Manifest{}, err
 	}
-	replaced, err := replaceStrings(data, replacements)
+	data, err = catalog.CanonicalJSON(data)
+	if err != nil {
+		return catalog.Manifest{}, err
+	}
+	replaced, err := replaceImages(data, replacements)
 	if err != nil {
 		return catalog.Manifest{}, err
 	}
 	return catalog.NewManifest(replaced)
 }
 
-// replaceStrings replaces whole values of the keys "image" and "value".
-func replaceStrings(data []byte, replacements map[string]string) ([]byte, error) {
+// replaceImages replaces whole values that name an image. The data is canonical, so "name" comes before "value".
+func replaceImages(data []byte, replacements map[string]string) ([]byte, error) {
 	var replaced bytes.Buffer
 	decoder := jsontext.NewDecoder(bytes.NewReader(data))
 	encoder := jsontext.NewEncoder(&replaced)
+	var lastName string
 	for {
 		token, err := decoder.ReadToken()
 		if errors.Is(err, io.EOF) {
@@ -106,14 +112,42 @@ func replaceStrings(data []byte, replacements map[string]string) ([]byte, error)
 			return nil, err
 		}
 
-		if token.Kind() == '"' && replacements[token.String()] != "" {
-			key := decoder.StackPointer().LastToken()
-			if key == "image" || key == "value" {
-				token = jsontext.String(replacements[token.String()])
+		if token.Kind() == '{' {
+			lastName = ""
+		}
+		if isTextValue(decoder, token) {
+			text := token.String()
+			at := decoder.StackPointer()
+			if at.LastToken() == "name" {
+				lastName = text
+			}
+			if replacements[text] != "" && namesImage(at, lastName, text) {
+				token = jsontext.String(replacements[text])
 			}
 		}
 		if err := encoder.WriteToken(token); err != nil {
 			return nil, err
 		}
+	}
+}
+
+// isTextValue reports whether the token that was just read is a string, and the value of a key.
+func isTextValue(decoder *jsontext.Decoder, token jsontext.Token) bool {
+	container, tokens := decoder.StackIndex(decoder.StackDepth())
+	return token.Kind() == '"' && container == '{' && tokens%2 == 0
+}
+
+// namesImage reports whether a value that equals some image is meant as one. The name is that of its list item.
+func namesImage(at jsontext.Pointer, name, value string) bool {
+	list := at.Parent().Parent().LastToken()
+	switch at.LastToken() {
+	case "image":
+		return list == "containers" || list == "initContainers" || list == "relatedImages"
+	case "value":
+		// With no tag, the same text may be a host, or a repository to which the program adds one.
+		hasTag := strings.Contains(path.Base(value), ":")
+		return list == "env" && (hasTag || strings.HasPrefix(name, RelatedImagePrefix))
+	default:
+		return false
 	}
 }
