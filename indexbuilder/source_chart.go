@@ -60,10 +60,10 @@ func (l *loader) listRegistryCharts(ctx context.Context, reference string) error
 func (l *loader) listRepositoryCharts(ctx context.Context, source string) error {
 	if len(l.Registry.PublicKey) > 0 {
 		return fmt.Errorf("%s is a repository, whose charts have no signature to check; "+
-			"read them from a registry, or leave out --public-key", source)
+			"read them from a registry, or leave out --public-key", chartrepo.Redact(source))
 	}
 	if strings.HasPrefix(source, "http://") && !l.Registry.PlainHTTP {
-		return fmt.Errorf("%s is plain HTTP; if that is meant, add --use-http", source)
+		return fmt.Errorf("%s is plain HTTP; if that is meant, add --use-http", chartrepo.Redact(source))
 	}
 	address, wanted, _ := strings.Cut(source, "#")
 	repository, err := chartrepo.Open(ctx, l.registry.HTTP(), address)

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -41,8 +42,13 @@ type Entry struct {
 // Open reads the index below an address, or at it.
 func Open(ctx context.Context, client *http.Client, address string) (*Repository, error) {
 	index, err := url.Parse(address)
-	if err != nil || index.Host == "" {
-		return nil, fmt.Errorf("%q is no address of a chart repository, such as https://host/charts", address)
+	// The error would repeat the address, in which a password can no longer be told from the rest.
+	if err != nil {
+		return nil, errors.New("the address of a chart repository is malformed; " +
+			"write it as https://host/charts, and percent-encode any password")
+	}
+	if index.Host == "" {
+		return nil, fmt.Errorf("%q is no address of a chart repository, such as https://host/charts", Redact(address))
 	}
 	if !strings.HasSuffix(index.Path, "/index.yaml") {
 		index = index.JoinPath("index.yaml")
@@ -52,9 +58,9 @@ func Open(ctx context.Context, client *http.Client, address string) (*Repository
 		return nil, err
 	}
 
-	documents, err := yamldoc.Parse(index.Redacted(), data)
+	documents, err := yamldoc.Parse(Redact(index.String()), data)
 	if err != nil || len(documents) == 0 || documents[0].At("entries") == nil {
-		return nil, fmt.Errorf("%s is not the index of a chart repository", index.Redacted())
+		return nil, fmt.Errorf("%s is not the index of a chart repository", Redact(index.String()))
 	}
 	entries, _, findings := yamldoc.Decode[map[string][]Entry](documents[0].At("entries"), yamldoc.IgnoreUnknown)
 	return &Repository{client: client, address: index, entries: entries}, findings.Err()
@@ -66,8 +72,8 @@ func (r *Repository) Host() string { return r.address.Host }
 // Names lists the charts.
 func (r *Repository) Names() []string { return slices.Sorted(maps.Keys(r.entries)) }
 
-// Address is that of the index, with no password.
-func (r *Repository) Address() string { return r.address.Redacted() }
+// Address is that of the index, with no credentials.
+func (r *Repository) Address() string { return Redact(r.address.String()) }
 
 // Versions lists those of a chart that are no prereleases.
 func (r *Repository) Versions(name string) ([]string, error) {
@@ -92,22 +98,23 @@ func isRelease(version string) bool {
 func (r *Repository) Fetch(ctx context.Context, name, version string) (*chart.Chart, error) {
 	entry, err := r.find(name, version)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", r.address.Redacted(), err)
+		return nil, fmt.Errorf("%s: %w", r.Address(), err)
 	}
 	address, err := r.address.Parse(entry.URLs[0])
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", r.address.Redacted(), err)
+		return nil, fmt.Errorf("%s: the URL of %s %s: %w", r.Address(), name, entry.Version, withoutURL(err))
 	}
 	archive, err := download(ctx, r.client, address, chart.MaxSize)
 	if err != nil {
 		return nil, err
 	}
 
+	place := Redact(address.String())
 	digest := fmt.Sprintf("%x", sha256.Sum256(archive))
 	if entry.Digest != "" && strings.TrimPrefix(entry.Digest, "sha256:") != digest {
-		return nil, fmt.Errorf("%s does not have the digest that its index gives, and is refused", address.Redacted())
+		return nil, fmt.Errorf("%s does not have the digest that its index gives, and is refused", place)
 	}
-	return chart.Parse(address.Redacted(), archive)
+	return chart.Parse(place, archive)
 }
 
 func (r *Repository) find(name, version string) (Entry, error) {
@@ -140,17 +147,17 @@ func (r *Repository) find(name, version string) (Entry, error) {
 func download(ctx context.Context, client *http.Client, address *url.URL, limit int64) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address.String(), nil)
 	if err != nil {
-		return nil, err
+		return nil, withoutURL(err)
 	}
 	response, err := client.Do(request)
 	if err != nil {
-		return nil, registry.Explain(address.Redacted(), err)
+		return nil, registry.Explain(Redact(address.String()), withoutURL(err))
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return nil, fmt.Errorf("%s answers %s", address.Redacted(), response.Status)
+		return nil, fmt.Errorf("%s answers %s", Redact(address.String()), response.Status)
 	}
-	return readAtMost(address.Redacted(), response.Body, limit)
+	return readAtMost(Redact(address.String()), response.Body, limit)
 }
 
 func readAtMost(name string, content io.Reader, limit int64) ([]byte, error) {
