@@ -5,6 +5,7 @@ package registry
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -208,6 +209,8 @@ func linuxImage(descriptor *remote.Descriptor) (v1.Image, error) {
 	return ForPlatform(index, v1.Platform{OS: "linux"})
 }
 
+var errNoImage = errors.New("it has no image")
+
 // ForPlatform returns the first image of an index, or of the indexes in it, that suits the platform.
 func ForPlatform(index v1.ImageIndex, platform v1.Platform) (v1.Image, error) {
 	manifest, err := index.IndexManifest()
@@ -221,13 +224,17 @@ func ForPlatform(index v1.ImageIndex, platform v1.Platform) (v1.Image, error) {
 			if err != nil {
 				return nil, err
 			}
-			return ForPlatform(nested, platform)
+			image, err := ForPlatform(nested, platform)
+			if errors.Is(err, errNoImage) {
+				continue
+			}
+			return image, err
 		}
 		if entry.Platform == nil || entry.Platform.Satisfies(platform) {
 			return index.Image(entry.Digest)
 		}
 	}
-	return nil, fmt.Errorf("it has no image for %s", platform)
+	return nil, fmt.Errorf("%w for %s", errNoImage, platform)
 }
 
 // Push uploads an image or an index, and what the registry lacks of its blobs.
