@@ -294,32 +294,42 @@ func mergeObjects(file, existing, content string) (string, error) {
 		return "", err
 	}
 
+	var expected []objectState
+	for _, d := range text.Documents {
+		expected = append(expected, stateOf(d))
+	}
 	for _, o := range objects {
 		i := slices.IndexFunc(text.Documents, func(d *yamldoc.Document) bool {
 			return d.Text("kind") == o.Text("kind") && d.Text("metadata", "name") == o.Text("metadata", "name")
 		})
 		if i < 0 {
 			err = text.InsertAfter(len(text.Documents)-1, o.JSON)
+			expected = append(expected, stateOf(o))
 		} else {
-			err = updateSpec(text, i, o)
+			expected[i].settings, err = updateSpec(text, i, o)
 		}
 		if err != nil {
 			return "", err
 		}
 	}
-	return string(text.Bytes()), nil
+	edited := text.Bytes()
+	if !readsBackAs(file, edited, expected) {
+		return "", fmt.Errorf("%s cannot be changed in place; "+
+			"if the part to change has an anchor, an alias or a merge key, write that out in full", file)
+	}
+	return string(edited), nil
 }
 
-// updateSpec takes no mirror away, since a cluster may still run what came from it.
-func updateSpec(text *yamledit.File, index int, o *yamldoc.Document) error {
+// updateSpec takes no mirror away, since a cluster may still run what came from it. It returns the new settings.
+func updateSpec(text *yamledit.File, index int, o *yamldoc.Document) (settingsSpec, error) {
 	old, _, findings := yamldoc.Decode[settingsSpec](text.Documents[index], yamldoc.IgnoreUnknown)
 	if err := findings.Err(); err != nil {
-		return err
+		return settingsSpec{}, err
 	}
 	want, _, _ := yamldoc.Decode[settingsSpec](o, yamldoc.IgnoreUnknown)
 	want.Spec.Digests = union(old.Spec.Digests, want.Spec.Digests, sameMirror)
 	want.Spec.Tags = union(old.Spec.Tags, want.Spec.Tags, sameMirror)
-	return text.Change(index, must.Get(json.Marshal(old)), must.Get(json.Marshal(want)))
+	return want, text.Change(index, must.Get(json.Marshal(old)), must.Get(json.Marshal(want)))
 }
 
 func sameMirror(a, b setMirror) bool {
