@@ -28,7 +28,7 @@ func mentions(dir, text string) bool {
 }
 
 // carryOver returns the result's catalog, with what people have added to its packages in a directory:
-// deprecations that the sources have no place for, and whatever stands in a file of its own.
+// deprecations and custom documents that the sources have no place for, and whatever stands in a file of its own.
 func carryOver(dir string, existing *catalog.Catalog, result Result) *catalog.Catalog {
 	generated := generatedFiles(existing)
 	deprecatedApart := deprecatedOutside(dir, generated)
@@ -47,14 +47,22 @@ func carryOver(dir string, existing *catalog.Catalog, result Result) *catalog.Ca
 
 	blobs := slices.Clone(result.Catalog.Blobs)
 	for _, blob := range existing.Blobs {
-		isRebuilt := slices.ContainsFunc(result.Catalog.Blobs, func(built catalog.Blob) bool {
-			return built.Package == blob.Package && built.Schema == blob.Schema
-		})
-		if result.Catalog.Package(blob.Package) != nil && !generated[blob.Origin.File] && !isRebuilt {
+		if result.Catalog.Package(blob.Package) != nil && !supersedes(result, blob, generated) {
 			blobs = append(blobs, blob)
 		}
 	}
 	return catalog.New(packages, blobs...)
+}
+
+// supersedes reports whether a build has the last word on a custom document of one of its packages.
+func supersedes(result Result, old catalog.Blob, generated map[string]bool) bool {
+	if !result.whole[old.Package] {
+		return hasDocument(result.Catalog, old)
+	}
+	// A catalog has a place for the document, so it may have lost or renamed it.
+	return generated[old.Origin.File] || slices.ContainsFunc(result.Catalog.Blobs, func(built catalog.Blob) bool {
+		return built.Package == old.Package && built.Schema == old.Schema
+	})
 }
 
 // generatedFiles has those that hold a package, a channel or a bundle.
@@ -146,47 +154,4 @@ func copyDeprecations(to, from *catalog.Package) {
 			b.Deprecation = old.Deprecation
 		}
 	}
-}
-
-// lossesOf names the deprecations and the properties that a rebuild takes from what it keeps.
-func lossesOf(existing, rebuilt *catalog.Catalog) []string {
-	var losses []string
-	compare := func(what, before, after string) {
-		if before != "" && after == "" {
-			losses = append(losses, "the deprecation of "+what)
-		}
-	}
-	for _, p := range rebuilt.Packages {
-		old := existing.Package(p.Name)
-		if old == nil {
-			continue
-		}
-		compare(p.Name, old.Deprecation, p.Deprecation)
-		for _, channel := range old.Channels {
-			if kept := p.Channel(channel.Name); kept != nil {
-				compare(p.Name+"/"+channel.Name, channel.Deprecation, kept.Deprecation)
-			}
-		}
-		for _, b := range old.Bundles {
-			if kept := p.Bundle(b.Name); kept != nil {
-				compare(b.Name, b.Deprecation, kept.Deprecation)
-				losses = append(losses, lostProperties(b, kept)...)
-			}
-		}
-	}
-	return losses
-}
-
-// lostProperties looks only at a bundle of the same image. What that lacks, somebody has added in the catalog.
-func lostProperties(before, after *catalog.Bundle) []string {
-	if before.Image == "" || before.Image != after.Image {
-		return nil
-	}
-	var losses []string
-	for _, p := range before.Properties {
-		if !slices.ContainsFunc(after.Properties, func(other catalog.Property) bool { return other.Type == p.Type }) {
-			losses = append(losses, "the property "+p.Type+" of "+before.Name)
-		}
-	}
-	return slices.Compact(losses)
 }

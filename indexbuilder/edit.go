@@ -64,6 +64,7 @@ type PlannedEdit struct {
 }
 
 // Write changes only the lines that it must. If it is killed, it has changed nothing, or the next run completes it.
+// It fails if something else has changed the catalog or the template since [PlanEdit] read it.
 func (p PlannedEdit) Write(ctx context.Context) error { return p.write(ctx) }
 
 // PlanEdit works out an edit of the directory of a file-based catalog, or of a template. Of the
@@ -103,7 +104,11 @@ func PlanEdit(ctx context.Context, path string, edit Edit, options Options) (Pla
 		return planned, err
 	}
 	planned.After = after
-	planned.write = func(ctx context.Context) error { return fbc.WriteDir(ctx, path, after, path) }
+	snapshot, _ := l.result.snapshotOf(path)
+	planned.write = func(ctx context.Context) error {
+		ready := func() error { return checkUnchanged(ctx, path, snapshot, after) }
+		return fbc.WriteDirIf(ctx, path, after, fbc.DirOptions{Like: path}, ready)
+	}
 	return planned.validated()
 }
 
@@ -148,7 +153,7 @@ func planTemplateEdit(ctx context.Context, path string, edit Edit, options Optio
 		return planned, err
 	}
 	planned.After, _ = after.Repair()
-	planned.write = func(context.Context) error { return atomicfile.Write(path, edited.Text) }
+	planned.write = func(context.Context) error { return replaceUnchanged(path, text, edited.Text) }
 	return planned.validated()
 }
 

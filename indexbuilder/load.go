@@ -20,6 +20,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/csvcheck"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/graph"
+	"github.com/chandler-dev/chandler/internal/files/filetree"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/oci/registry"
 	"github.com/chandler-dev/chandler/internal/parallel"
@@ -36,8 +37,16 @@ type Result struct {
 	// sources is what was read, with absolute paths. [Write] knows a rebuild by it.
 	sources []string
 	// curated has the packages of the sources that have a place for deprecations.
-	curated     map[string]bool
+	curated map[string]bool
+	// whole has those of the sources that are catalogs, and so have a place for everything.
+	whole       map[string]bool
 	hasTemplate bool
+	// offered names the items of the sources, before any were filtered out.
+	offered []string
+	// salvaged is what was left of the sources after their faults, or nil if they had none.
+	salvaged *catalog.Catalog
+	// snapshots has each catalog's directory as it was before it was read, by its absolute path.
+	snapshots map[string]filetree.Snapshot
 }
 
 // A loader gathers what the sources hold.
@@ -52,6 +61,8 @@ type loader struct {
 	// templates each have a place among the catalogs.
 	templates []pendingTemplate
 	charts    pendingCharts
+	// unread has the paths of the files that lie beside the bundles of a tree.
+	unread []string
 
 	// mutex guards the findings of result.
 	mutex  sync.Mutex
@@ -63,7 +74,8 @@ func newLoader(options Options) (*loader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &loader{Options: options, registry: client}, nil
+	result := Result{snapshots: map[string]filetree.Snapshot{}}
+	return &loader{Options: options, registry: client, result: result}, nil
 }
 
 // Load reads sources into one catalog. If it fails because of findings, the
@@ -83,6 +95,11 @@ func Load(ctx context.Context, sources []string, options Options) (Result, error
 
 	l.result.sources = absoluteSources(sources)
 	l.result.curated = l.curatedPackages()
+	l.result.whole = l.wholePackages()
+	l.result.offered = itemsOf(c)
+	if l.result.Findings.Count(catalog.Error) > 0 {
+		l.result.salvaged = c
+	}
 	l.result.hasTemplate = len(l.templates) > 0
 	l.result.Catalog, err = l.finish(ctx, c)
 	return l.result, err
@@ -112,6 +129,19 @@ func (l *loader) curatedPackages() map[string]bool {
 		}
 	}
 	return curated
+}
+
+func (l *loader) wholePackages() map[string]bool {
+	whole := map[string]bool{}
+	for i, c := range l.catalogs {
+		if slices.ContainsFunc(l.templates, func(t pendingTemplate) bool { return t.catalog == i }) {
+			continue
+		}
+		for _, p := range c.Packages {
+			whole[p.Name] = true
+		}
+	}
+	return whole
 }
 
 // finish narrows, pushes and pins a valid catalog, as far as the options ask for that.
@@ -180,6 +210,7 @@ func (l *loader) load(ctx context.Context, sources []string) (*catalog.Catalog, 
 			return nil, err
 		}
 	}
+	l.warnOfUnread(sources)
 	if err := l.readCharts(ctx); err != nil {
 		return nil, err
 	}

@@ -42,11 +42,11 @@ func readBuildRecord(dir string) (buildRecord, error) {
 	return record, nil
 }
 
-// with returns the record as it is after some sources have built these items.
-func (r buildRecord) with(id string, items []string) buildRecord {
+// with returns the record as it is after some sources have built some items, and left others of theirs as they were.
+func (r buildRecord) with(id string, built, spared []string) buildRecord {
 	updated := maps.Clone(r)
-	maps.DeleteFunc(updated, func(_, earlier string) bool { return earlier == id })
-	for _, item := range items {
+	maps.DeleteFunc(updated, func(item, earlier string) bool { return earlier == id && !slices.Contains(spared, item) })
+	for _, item := range built {
 		if id == "" {
 			delete(updated, item)
 		} else {
@@ -56,8 +56,19 @@ func (r buildRecord) with(id string, items []string) buildRecord {
 	return updated
 }
 
-// write replaces the record of a directory, and leaves the other lines of the file as they are.
-func (r buildRecord) write(dir string) error {
+// recordBuild adds a build to the record of a directory. It reads under the lock, so other builds' lines stay.
+func recordBuild(dir, id string, built, spared []string) error {
+	return atomicfile.Update(dir, func(staging string) ([]string, error) {
+		record, err := readBuildRecord(dir)
+		if err != nil {
+			return nil, err
+		}
+		return nil, record.with(id, built, spared).stage(staging, dir)
+	})
+}
+
+// stage replaces the record of a directory, and leaves the other lines of the file as they are.
+func (r buildRecord) stage(staging, dir string) error {
 	existing, err := filetree.ReadIgnoreFile(dir)
 	if err != nil {
 		return err
@@ -82,9 +93,7 @@ func (r buildRecord) write(dir string) error {
 	if slices.Equal(lines, existing) {
 		return nil
 	}
-	return atomicfile.Update(dir, func(staging string) ([]string, error) {
-		return nil, filetree.WriteIgnoreFile(staging, lines)
-	})
+	return filetree.WriteIgnoreFile(staging, lines)
 }
 
 // absoluteSources makes the paths among some sources independent of the working directory.

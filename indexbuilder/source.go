@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -19,6 +20,7 @@ import (
 	"github.com/chandler-dev/chandler/indexbuilder/internal/legacy"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/template"
 	"github.com/chandler-dev/chandler/internal/files/atomicfile"
+	"github.com/chandler-dev/chandler/internal/files/filetree"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/format/store"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
@@ -134,6 +136,7 @@ func (l *loader) readDir(ctx context.Context, dir string) error {
 		return err
 	}
 	l.members = append(l.members, members...)
+	l.unread = append(l.unread, tree.OtherFiles()...)
 	l.report(findings...)
 	return nil
 }
@@ -149,6 +152,15 @@ func (l *loader) readChartsOrCatalog(ctx context.Context, dir string) error {
 }
 
 func (l *loader) readCatalogDir(ctx context.Context, dir string) error {
+	absolute, err := filepath.Abs(dir)
+	if err != nil {
+		return err
+	}
+	l.result.snapshots[absolute], err = filetree.TakeSnapshot(dir)
+	if err != nil {
+		return fmt.Errorf("%s: %w", dir, err)
+	}
+
 	c, findings, err := fbc.Read(ctx, dir)
 	if err != nil {
 		return err
@@ -203,9 +215,13 @@ func (l *loader) readCompiled(ctx context.Context, path string) error {
 
 // readText reads a template, or one file of a file-based catalog.
 func (l *loader) readText(ctx context.Context, path string, data []byte) error {
-	first := firstDocumentIfSmall(path, data)
+	documents := documentsIfSmall(path, data)
+	var first *yamldoc.Document
+	if len(documents) > 0 {
+		first = documents[0]
+	}
 	if template.Is(first) {
-		return l.readTemplate(ctx, template.Template{Document: first})
+		return l.readTemplateFile(ctx, documents)
 	}
 	kind := first.Text("kind")
 	if kind == bundle.KindRuntimeClass || kind == bundle.KindScheduler {
@@ -217,20 +233,34 @@ func (l *loader) readText(ctx context.Context, path string, data []byte) error {
 	if foundNothing(c, findings) {
 		return fmt.Errorf("%s is not a catalog, a template or an index", path)
 	}
+	i := slices.IndexFunc(c.Blobs, func(blob catalog.Blob) bool { return template.IsSchema(blob.Schema) })
+	if i >= 0 {
+		// The file is large, or the template is not its first document. It has been parsed once, so this cannot fail.
+		documents, _ := yamldoc.Parse(path, data)
+		if template.Is(documents[0]) {
+			return l.readTemplateFile(ctx, documents)
+		}
+		l.report(catalog.Finding{
+			Severity: catalog.Warning,
+			Position: c.Blobs[i].Origin,
+			Fault:    "keeping this template as a custom document, since it is not the first in its file",
+			Fix:      "to build from it, give it a file of its own",
+		})
+	}
 	l.addCatalog(c, findings...)
 	return nil
 }
 
-// firstDocumentIfSmall returns nil for a large or faulty file. Templates and
+// documentsIfSmall returns none of a large or faulty file. Most templates and
 // manifests are small, so a large catalog need not be parsed twice.
-func firstDocumentIfSmall(path string, data []byte) *yamldoc.Document {
-	const largestTemplate = 8 << 20
-	if len(data) >= largestTemplate {
+func documentsIfSmall(path string, data []byte) []*yamldoc.Document {
+	const large = 8 << 20
+	if len(data) >= large {
 		return nil
 	}
 	documents, err := yamldoc.Parse(path, data)
-	if err != nil || len(documents) == 0 {
+	if err != nil {
 		return nil
 	}
-	return documents[0]
+	return documents
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/graph"
 	"github.com/chandler-dev/chandler/indexbuilder/internal/template"
+	"github.com/chandler-dev/chandler/internal/format/yamldoc"
 	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
@@ -18,6 +19,19 @@ type pendingTemplate struct {
 	// catalog is its place among the loader's catalogs, and members that of each reference among the members.
 	catalog int
 	members map[string]int
+}
+
+// readTemplateFile reads the template that is the first of a file's documents, as opm does.
+func (l *loader) readTemplateFile(ctx context.Context, documents []*yamldoc.Document) error {
+	for _, d := range documents[1:] {
+		l.report(catalog.Finding{
+			Severity: catalog.Warning,
+			Position: d.Start,
+			Fault:    "skipping this document, since a template's file has only one",
+			Fix:      "move it into the template, or to a file of its own that you name as another source",
+		})
+	}
+	return l.readTemplate(ctx, template.Template{Document: documents[0]})
 }
 
 func (l *loader) readTemplate(ctx context.Context, t template.Template) error {

@@ -2,9 +2,14 @@ package indexbuilder
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
 
+	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/catalog/sqlite"
+	"github.com/chandler-dev/chandler/internal/files/filetree"
 )
 
 // Outputs says where to store a catalog. An empty field is not written.
@@ -35,7 +40,8 @@ type WriteReport struct {
 	// KeptDocuments is the same for custom documents outside those packages. Each
 	// is given as SCHEMA/NAME, or as SCHEMA if it has no name.
 	KeptDocuments []string
-	// Dropped names each deprecation and property that a package had in that directory, and its sources lack.
+	// Dropped names each package, custom document, deprecation and property that the directory has lost,
+	// since the sources lack it, and any faulty text that was replaced.
 	Dropped []string
 }
 
@@ -44,7 +50,7 @@ type WriteReport struct {
 //
 // A file-based catalog's directory keeps its other files. Unless it was the result's
 // Layout, it also keeps its other packages, but for those that an earlier Write
-// made of the same sources. The other outputs hold the result alone.
+// made of the same sources, and that these no longer have. The other outputs hold the result alone.
 // [WriteWithReport] tells which packages were kept.
 func Write(ctx context.Context, result Result, outputs Outputs, options Options) (pushed string, err error) {
 	report, err := WriteWithReport(ctx, result, outputs, options)
@@ -55,40 +61,73 @@ func Write(ctx context.Context, result Result, outputs Outputs, options Options)
 // If it fails after it has pushed an image, the report still names that.
 func WriteWithReport(ctx context.Context, result Result, outputs Outputs, options Options) (WriteReport, error) {
 	var report WriteReport
-	c := result.Catalog
-	err := c.Validate().Err()
+	if err := result.Catalog.Validate().Err(); err != nil {
+		return report, err
+	}
+	writeOthers := func() error {
+		var err error
+		report.Pushed, err = writeCompiled(ctx, result.Catalog, outputs, options)
+		return err
+	}
+	if outputs.FBC == "" {
+		err := writeOthers()
+		return report, err
+	}
+	if samePath(outputs.FBC, outputs.DB) || samePath(outputs.FBC, outputs.OCILayout) {
+		return report, fmt.Errorf("%s is named for two outputs; give each a path of its own", outputs.FBC)
+	}
+
+	dir, err := writeCatalogDir(ctx, outputs, result, writeOthers)
 	if err != nil {
 		return report, err
 	}
-
-	// A directory that is refused should stop the build before anything is pushed.
-	var dirOutput *catalogDir
-	if outputs.FBC != "" {
-		dirOutput, err = planCatalogDir(ctx, outputs.FBC, outputs.FBCFormat, result)
-		if err != nil {
-			return report, err
-		}
-	}
-
-	// The image goes first, since it has the most ways to fail.
-	if outputs.Image != "" || outputs.OCILayout != "" {
-		report.Pushed, err = writeImage(ctx, c, outputs, options)
-		if err != nil {
-			return report, err
-		}
-	}
-	if outputs.DB != "" {
-		if err := sqlite.Write(ctx, outputs.DB, c); err != nil {
-			return report, err
-		}
-	}
-	if dirOutput != nil {
-		if err := dirOutput.write(ctx); err != nil {
-			return report, err
-		}
-		report.KeptPackages = dirOutput.kept.PackageNames()
-		report.KeptDocuments = standaloneDocuments(dirOutput.kept)
-		report.Dropped = dirOutput.losses
-	}
+	report.KeptPackages = dir.kept.PackageNames()
+	report.KeptDocuments = standaloneDocuments(dir.kept)
+	report.Dropped = dir.losses
 	return report, nil
+}
+
+// writeCatalogDir calls others, to write the other outputs, only when the directory can no longer be refused.
+// If another writer comes between its plan and its write, it plans again.
+func writeCatalogDir(ctx context.Context, outputs Outputs, result Result, others func() error) (*catalogDir, error) {
+	const maxAttempts = 100
+	_, isSource := result.snapshotOf(outputs.FBC)
+	for attempt := 1; ; attempt++ {
+		dir, err := planCatalogDir(ctx, outputs.FBC, outputs.FBCFormat, result)
+		if err != nil {
+			return nil, err
+		}
+		err = dir.write(ctx, others)
+		// If the directory was a source, the result itself is out of date.
+		if !errors.Is(err, errChanged) || isSource || attempt == maxAttempts {
+			return dir, err
+		}
+	}
+}
+
+// writeCompiled writes the image and the catalog.db. The image goes first, since it has the most ways to fail.
+func writeCompiled(ctx context.Context, c *catalog.Catalog, outputs Outputs, options Options) (string, error) {
+	var pushed string
+	if outputs.Image != "" || outputs.OCILayout != "" {
+		var err error
+		pushed, err = writeImage(ctx, c, outputs, options)
+		if err != nil {
+			return pushed, err
+		}
+	}
+	if outputs.DB == "" {
+		return pushed, nil
+	}
+	return pushed, sqlite.Write(ctx, outputs.DB, c)
+}
+
+// samePath also compares paths that do not exist yet.
+func samePath(a, b string) bool {
+	if b == "" {
+		return false
+	}
+	// Without a working directory, nothing can be written.
+	first, _ := filepath.Abs(a)
+	second, _ := filepath.Abs(b)
+	return first == second || filetree.Same(a, b)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -22,12 +21,17 @@ type catalogDir struct {
 	content *catalog.Catalog
 	// kept is the part of content that the build did not make.
 	kept *catalog.Catalog
-	// losses names what the directory has of the rebuilt packages, and will not.
+	// losses names what the directory has, and will not.
 	losses []string
 	// layout names the directory to follow, if any.
 	layout fbc.DirOptions
-	// record is nil if the directory's record stays as it is.
-	record buildRecord
+	// snapshot is the state of the directory that all this rests on.
+	snapshot filetree.Snapshot
+	// inPlace is set if the build began with the directory's own catalog. Its record then stays as it is.
+	inPlace bool
+	// sourcesID and built are for the record.
+	sourcesID string
+	built     []string
 }
 
 // planCatalogDir decides what a directory will hold: what was built, and what other builds or people put there.
@@ -38,14 +42,22 @@ func planCatalogDir(ctx context.Context, path string, format fbc.Format, result 
 	if err := atomicfile.Finish(path); err != nil {
 		return nil, err
 	}
+	snapshot, err := startingPoint(ctx, path, result)
+	if err != nil {
+		return nil, err
+	}
 	dir := &catalogDir{
-		path:    path,
-		content: result.Catalog,
-		kept:    &catalog.Catalog{},
-		layout:  fbc.DirOptions{Like: result.Layout, Format: format},
+		path:      path,
+		content:   result.Catalog,
+		kept:      &catalog.Catalog{},
+		layout:    fbc.DirOptions{Like: result.Layout, Format: format},
+		snapshot:  snapshot,
+		inPlace:   result.Layout != "" && filetree.Same(path, result.Layout),
+		sourcesID: sourcesID(path, result.sources),
+		built:     itemsOf(result.Catalog),
 	}
 	// If the directory was read, whatever the result lacks of it was left out on request.
-	if result.Layout != "" && filetree.Same(path, result.Layout) {
+	if dir.inPlace {
 		return dir, nil
 	}
 
@@ -53,64 +65,62 @@ func planCatalogDir(ctx context.Context, path string, format fbc.Format, result 
 	if format != "" {
 		dir.layout.Like = ""
 	}
-	id := sourcesID(path, result.sources)
-	built := itemsOf(result.Catalog)
 	if !fbc.IsDir(path) {
-		dir.record = buildRecord{}.with(id, built)
 		return dir, nil
 	}
-
-	record, err := readBuildRecord(path)
-	if err != nil {
-		return nil, err
-	}
-	dir.record = record.with(id, built)
-	builtBefore := func(item string) bool { return id != "" && record[item] == id }
-	// Reading a large catalog takes several times as long as rebuilding it.
-	isPlainRebuild := format != fbc.YAML && !result.hasTemplate && holdsOnlyFilesOf(path, builtBefore)
-	if isPlainRebuild && !mentions(path, schemaDeprecations) {
-		return dir, nil
-	}
-
-	existing, findings, err := fbc.Read(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	replaced := func(item string) bool { return builtBefore(item) || slices.Contains(built, item) }
-	if err := checkCanKeep(path, existing, findings, replaced); err != nil {
-		return nil, err
-	}
-	dir.kept = withoutItems(existing, replaced)
-	rebuilt := carryOver(path, existing, result)
-	dir.losses = lossesOf(existing, rebuilt)
-	packages := slices.Concat(rebuilt.Packages, dir.kept.Packages)
-	blobs := slices.Concat(rebuilt.Blobs, dir.kept.Blobs)
-	dir.content = catalog.New(packages, blobs...)
-
-	hasMore := len(itemsOf(dir.kept)) > 0 || rebuilt.Digest() != result.Catalog.Digest()
-	if dir.layout.Like == "" || hasMore || hasOwnLayout(path, existing, result) {
-		dir.layout.Like = path
-	}
-	return dir, nil
+	return dir, dir.joinExisting(ctx, result)
 }
 
-// usualFile is the file in a package's own directory that a build writes.
-const usualFile = "catalog.json"
+// startingPoint returns the state of a directory that a build may replace.
+func startingPoint(ctx context.Context, path string, result Result) (filetree.Snapshot, error) {
+	snapshot, isSource := result.snapshotOf(path)
+	if !isSource {
+		return filetree.TakeSnapshot(path)
+	}
+	if result.salvaged == nil {
+		return snapshot, nil
+	}
+	return snapshot, checkNothingLeftOut(ctx, path, result.salvaged)
+}
 
-// holdsOnlyFilesOf reports whether each file of a directory is the usual one of a chosen package.
-func holdsOnlyFilesOf(dir string, chosen func(packageName string) bool) bool {
-	names, err := filetree.Files(os.DirFS(dir))
+// joinExisting adds to the content what the directory keeps of the catalog that it holds.
+func (d *catalogDir) joinExisting(ctx context.Context, result Result) error {
+	record, err := readBuildRecord(d.path)
 	if err != nil {
-		return false
+		return err
+	}
+	builtBefore := func(item string) bool { return d.sourcesID != "" && record[item] == d.sourcesID }
+	isRebuilt := func(name string) bool { return builtBefore(name) && result.Catalog.Package(name) != nil }
+	// Reading a large catalog takes several times as long as rebuilding it.
+	if d.layout.Format != fbc.YAML && !result.hasTemplate && holdsOnlyGenerated(ctx, d.path, isRebuilt) {
+		return nil
 	}
 
-	for _, name := range names {
-		packageName, isUsual := strings.CutSuffix(name, "/"+usualFile)
-		if !isUsual || !chosen(packageName) {
-			return false
-		}
+	existing, findings, err := fbc.Read(ctx, d.path)
+	if err != nil {
+		return err
 	}
-	return true
+	// A fault may not tell which package it has cost, so with any fault none counts as gone.
+	isGone := func(item string) bool {
+		return builtBefore(item) && result.salvaged == nil && !slices.Contains(result.offered, item)
+	}
+	replaced := func(item string) bool { return slices.Contains(d.built, item) || isGone(item) }
+	if err := checkCanKeep(d.path, existing, findings, replaced); err != nil {
+		return err
+	}
+	d.kept = withoutItems(existing, replaced)
+	rebuilt := carryOver(d.path, existing, result)
+	packages := slices.Concat(rebuilt.Packages, d.kept.Packages)
+	blobs := slices.Concat(rebuilt.Blobs, d.kept.Blobs)
+	d.content = catalog.New(packages, blobs...)
+	d.losses = slices.Concat(removalsOf(existing, d.content), lossesOf(existing, rebuilt), faultyParts(findings))
+
+	hasMore := len(itemsOf(d.kept)) > 0 || rebuilt.Digest() != result.Catalog.Digest()
+	followsSource := d.layout.Like != "" && !hasMore
+	if !followsSource || hasOwnLayout(d.path, existing, result) || hasOwnComments(d.path, existing, result) {
+		d.layout.Like = d.path
+	}
+	return nil
 }
 
 // hasOwnLayout reports whether a directory has one of the result's packages in
@@ -135,14 +145,18 @@ func hasOwnLayout(dir string, existing *catalog.Catalog, result Result) bool {
 	return false
 }
 
-func (d *catalogDir) write(ctx context.Context) error {
-	if err := fbc.WriteDirWith(ctx, d.path, d.content, d.layout); err != nil {
+// write calls ready once nothing stands in its way, and before it changes anything.
+func (d *catalogDir) write(ctx context.Context, ready func() error) error {
+	err := fbc.WriteDirIf(ctx, d.path, d.content, d.layout, func() error {
+		if err := checkUnchanged(ctx, d.path, d.snapshot, d.content); err != nil {
+			return err
+		}
+		return ready()
+	})
+	if err != nil || d.inPlace {
 		return err
 	}
-	if d.record == nil {
-		return nil
-	}
-	return d.record.write(d.path)
+	return recordBuild(d.path, d.sourcesID, d.built, itemsOf(d.kept))
 }
 
 // itemsOf names the parts of a catalog that a build replaces or keeps whole:
@@ -178,6 +192,20 @@ func checkCanKeep(path string, existing *catalog.Catalog, findings catalog.Findi
 	return nil
 }
 
+// checkNothingLeftOut refuses to write back a directory if faults have cost the build a part of it.
+func checkNothingLeftOut(ctx context.Context, path string, salvaged *catalog.Catalog) error {
+	existing, findings, err := fbc.Read(ctx, path)
+	if err != nil {
+		return err
+	}
+	lost := slices.Concat(removalsOf(existing, salvaged), missingParts(existing, salvaged), faultyParts(findings))
+	if len(lost) == 0 {
+		return nil
+	}
+	return fmt.Errorf("writing to %s would remove %s, which a fault has left out of the build; "+
+		"correct the fault, or write to another directory", path, lost[0])
+}
+
 // withoutItems returns those parts of the existing catalog that a build does not replace.
 func withoutItems(existing *catalog.Catalog, replaced func(item string) bool) *catalog.Catalog {
 	var packages []*catalog.Package
@@ -201,8 +229,12 @@ func standaloneDocuments(c *catalog.Catalog) []string {
 	var names []string
 	for _, blob := range c.Blobs {
 		if c.Package(blob.Package) == nil {
-			names = append(names, strings.TrimSuffix(blob.Schema+"/"+blob.Name, "/"))
+			names = append(names, documentName(blob))
 		}
 	}
 	return names
+}
+
+func documentName(blob catalog.Blob) string {
+	return strings.TrimSuffix(blob.Schema+"/"+blob.Name, "/")
 }

@@ -32,12 +32,21 @@ type DirOptions struct {
 //
 // If like names a catalog's directory, which may be dir itself, each document keeps the file that it has there,
 // and a new one goes beside others of its kind. Only the lines that have to change do, so comments stay.
+// From another directory it also copies plain files such as a README, but no link, nothing whose
+// name begins with a dot, and nothing that .indexignore lists.
 func WriteDir(ctx context.Context, dir string, c *catalog.Catalog, like string) error {
 	return WriteDirWith(ctx, dir, c, DirOptions{Like: like})
 }
 
 // WriteDirWith is [WriteDir] with more options.
 func WriteDirWith(ctx context.Context, dir string, c *catalog.Catalog, options DirOptions) error {
+	return WriteDirIf(ctx, dir, c, options, func() error { return nil })
+}
+
+// WriteDirIf is [WriteDirWith], but calls ready once it has found no reason to refuse, and writes nothing if that
+// fails. Other writers of dir wait meanwhile, so ready can check that dir is still as the caller read it.
+// It must not write to dir itself.
+func WriteDirIf(ctx context.Context, dir string, c *catalog.Catalog, options DirOptions, ready func() error) error {
 	if err := atomicfile.Finish(dir); err != nil {
 		return err
 	}
@@ -46,7 +55,7 @@ func WriteDirWith(ctx context.Context, dir string, c *catalog.Catalog, options D
 		return fmt.Errorf("%s exists and is not a file-based catalog; choose a new or empty directory", dir)
 	}
 
-	return atomicfile.Update(dir, func(staging string) ([]string, error) {
+	stage := func(staging string) ([]string, error) {
 		update, err := planUpdate(ctx, c, options)
 		if err != nil {
 			return nil, err
@@ -57,7 +66,8 @@ func WriteDirWith(ctx context.Context, dir string, c *catalog.Catalog, options D
 		}
 		w.inPlace = options.Like != "" && w.copyFrom == ""
 		return w.stage(ctx, c)
-	})
+	}
+	return atomicfile.UpdateIf(dir, stage, ready)
 }
 
 // A dirWriter stages what changes in a catalog's directory.
@@ -99,10 +109,12 @@ func (w dirWriter) stage(ctx context.Context, c *catalog.Catalog) ([]string, err
 		return nil, err
 	}
 
-	if w.copyFrom != "" {
-		if err := filetree.Copy(w.staging, w.copyFrom, w.staysBehind); err != nil {
-			return nil, err
-		}
+	copied, err := w.filesToCopy()
+	if err != nil {
+		return nil, err
+	}
+	if err := filetree.Copy(w.staging, w.copyFrom, copied); err != nil {
+		return nil, err
 	}
 	_, err = parallel.Map(ctx, w.update.write, func(f File) (struct{}, error) {
 		return struct{}{}, f.create(w.staging)
@@ -110,7 +122,7 @@ func (w dirWriter) stage(ctx context.Context, c *catalog.Catalog) ([]string, err
 	if err != nil {
 		return nil, err
 	}
-	return replaced, w.stageIgnoreFile(existing)
+	return replaced, w.stageIgnoreFile(existing, copied)
 }
 
 // replacedFiles returns those of the directory's files that the new catalog takes the place of.
@@ -151,58 +163,62 @@ func (w dirWriter) replacedFiles(ctx context.Context, c *catalog.Catalog, candid
 	return replaced, nil
 }
 
-// staysBehind reports whether a path of copyFrom is not to be copied.
-func (w dirWriter) staysBehind(name string, isDir bool) bool {
+// filesToCopy returns the paths of copyFrom that the directory gets as they are.
+func (w dirWriter) filesToCopy() ([]string, error) {
+	if w.copyFrom == "" {
+		return nil, nil
+	}
+	names, err := filetree.Files(os.DirFS(w.copyFrom))
+	if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(names, w.staysBehind), nil
+}
+
+// staysBehind reports whether a file of copyFrom is not to be copied.
+func (w dirWriter) staysBehind(name string) bool {
 	if w.update.unchanged[name] {
 		return false
 	}
-	if w.update.obsolete[name] || name == filetree.IgnoreFile {
+	if w.update.obsolete[name] {
 		return true
 	}
-	// What the directory has stays as it is. Two directories are merged, unless they are Git's.
-	there, err := os.Stat(filepath.Join(w.dir, name))
-	if err != nil {
-		return exists(filepath.Join(w.dir, name))
+	// The copy may be published, and these may hold credentials.
+	isHidden := strings.Contains("/"+name, "/.")
+	if isHidden || filetree.IsLinked(w.copyFrom, name) {
+		return true
 	}
-	return !isDir || !there.IsDir() || filetree.Hidden(path.Base(name))
+	// What the directory has stays as it is.
+	return exists(filepath.Join(w.dir, name))
 }
 
 // checkNotIgnored makes sure that a reader will find the new files, and that they replace nothing that it skips.
 func (w dirWriter) checkNotIgnored() error {
+	if !exists(w.dir) {
+		return nil
+	}
 	names := slices.Collect(maps.Keys(w.update.unchanged))
 	for _, f := range w.update.write {
 		names = append(names, f.Path)
 	}
-	for _, dir := range []string{w.dir, w.copyFrom} {
-		if !exists(dir) {
-			continue
-		}
-		ignored, err := filetree.Ignored(os.DirFS(dir))
-		if err != nil {
-			return err
-		}
-		if i := slices.IndexFunc(names, ignored); i >= 0 {
-			return fmt.Errorf("in %s, %s hides %s; change it, or choose another directory",
-				dir, filetree.IgnoreFile, names[i])
-		}
+	ignored, err := filetree.Ignored(os.DirFS(w.dir))
+	if err != nil {
+		return err
+	}
+	if i := slices.IndexFunc(names, ignored); i >= 0 {
+		return fmt.Errorf("in %s, %s hides %s; change it, or choose another directory",
+			w.dir, filetree.IgnoreFile, names[i])
 	}
 	return nil
 }
 
-// stageIgnoreFile adds to .indexignore what copyFrom ignores, and the files that Chandler skips but opm would refuse.
-func (w dirWriter) stageIgnoreFile(existing []string) error {
+// stageIgnoreFile adds to .indexignore the files that Chandler skips but opm would refuse.
+func (w dirWriter) stageIgnoreFile(existing, copied []string) error {
 	lines, err := filetree.ReadIgnoreFile(w.dir)
 	if err != nil {
 		return err
 	}
-	wanted := strayPatterns(w.dir, existing)
-	if w.copyFrom != "" {
-		copied, err := filetree.ReadIgnoreFile(w.copyFrom)
-		if err != nil {
-			return err
-		}
-		wanted = slices.Concat(copied, wanted, strayPatterns(w.copyFrom, w.update.strays))
-	}
+	wanted := slices.Concat(strayPatterns(w.dir, existing), strayPatterns(w.copyFrom, copied))
 
 	before := len(lines)
 	for _, line := range wanted {

@@ -19,8 +19,6 @@ type dirUpdate struct {
 	write []File
 	// obsolete has the catalog files not to keep, those to write included, and unchanged the others.
 	obsolete, unchanged map[string]bool
-	// strays are the files that are no part of the catalog.
-	strays []string
 }
 
 // planUpdate compares a catalog with the one in the directory that it is to be like.
@@ -41,9 +39,6 @@ func planUpdate(ctx context.Context, c *catalog.Catalog, options DirOptions) (di
 	for _, file := range files {
 		existing[file.name] = file
 		update.obsolete[file.name] = file.isCatalogFile()
-		if file.stray {
-			update.strays = append(update.strays, file.name)
-		}
 	}
 	l := layoutOf(old, files)
 	l.format = options.Format

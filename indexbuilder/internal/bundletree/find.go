@@ -25,7 +25,12 @@ type Tree struct {
 	root     string
 	groups   []*group
 	findings catalog.Findings
+	// others are the paths of the files that lie in no bundle.
+	others []string
 }
+
+// OtherFiles returns the paths of the files that lie beside the bundles, but for hidden ones.
+func (t *Tree) OtherFiles() []string { return t.others }
 
 // A group is the bundles in one directory, which usually are one package.
 type group struct {
@@ -104,10 +109,14 @@ func (t *Tree) IsIgnored() bool {
 func (t *Tree) walk(dir string, entries []fs.DirEntry, depth int) error {
 	g := &group{dir: dir, legacy: t.readPackageFile(dir, entries)}
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") || !filetree.IsDir(os.DirFS(dir), ".", entry) {
+		if strings.HasPrefix(entry.Name(), ".") {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
+		if !filetree.IsDir(os.DirFS(dir), ".", entry) {
+			t.others = append(t.others, path)
+			continue
+		}
 		children, err := os.ReadDir(path)
 		if err != nil {
 			return err
@@ -128,7 +137,7 @@ func (t *Tree) walk(dir string, entries []fs.DirEntry, depth int) error {
 				Fix:      "a bundle has the directories manifests and metadata, side by side",
 			})
 		default:
-			if err := t.walk(path, children, depth+1); err != nil {
+			if err := t.walkOrReport(path, children, depth+1); err != nil {
 				return err
 			}
 		}
@@ -142,6 +151,18 @@ func (t *Tree) walk(dir string, entries []fs.DirEntry, depth int) error {
 		g.mode = t.readMode(dir)
 	}
 	t.groups = append(t.groups, g)
+	return nil
+}
+
+// walkOrReport walks a directory that is no bundle. If that finds nothing, it may be one that has lost a half.
+func (t *Tree) walkOrReport(dir string, entries []fs.DirEntry, depth int) error {
+	found := len(t.groups) + len(t.findings)
+	if err := t.walk(dir, entries, depth); err != nil {
+		return err
+	}
+	if len(t.groups)+len(t.findings) == found {
+		t.findings = append(t.findings, checkHalfBundle(dir)...)
+	}
 	return nil
 }
 

@@ -22,7 +22,10 @@ const (
 var tiers = []string{"candidate", "fast", "stable"}
 
 // Is reports whether a document is a template.
-func Is(d *yamldoc.Document) bool { return upstream.NewRegistry().HasSchema(d.Text("schema")) }
+func Is(d *yamldoc.Document) bool { return IsSchema(d.Text("schema")) }
+
+// IsSchema reports whether a schema is a template's.
+func IsSchema(schema string) bool { return upstream.NewRegistry().HasSchema(schema) }
 
 // A Template is a basic, a semver or a substitutes template.
 type Template struct{ *yamldoc.Document }

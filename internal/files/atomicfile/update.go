@@ -22,11 +22,17 @@ type Stage func(staging string) (remove []string, err error)
 // Nothing changes until all is staged and a journal is on disk. If the process is killed
 // after that, [Finish] or the next update completes the work.
 func Update(dir string, stage Stage) error {
+	return UpdateIf(dir, stage, func() error { return nil })
+}
+
+// UpdateIf is [Update], but calls ready when all is staged and checked, and changes nothing if that fails.
+// Other writers of the directory wait meanwhile.
+func UpdateIf(dir string, stage Stage, ready func() error) error {
 	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-		return Replace(dir, func(aside string) error {
-			_, err := stageIn(aside, stage)
+		err := create(dir, stage, ready)
+		if !errors.Is(err, errCreated) {
 			return err
-		})
+		}
 	}
 
 	s, err := lockAndFinish(dir)
@@ -47,6 +53,9 @@ func Update(dir string, stage Stage) error {
 	if err != nil {
 		return err
 	}
+	if err := ready(); err != nil {
+		return err
+	}
 	if len(steps) == 0 {
 		return nil
 	}
@@ -57,6 +66,21 @@ func Update(dir string, stage Stage) error {
 		return err
 	}
 	return s.carryOut(dir, steps)
+}
+
+var errCreated = errors.New("another writer has made the directory")
+
+// create makes a new directory in one step, unless another writer does that while this one waits.
+func create(dir string, stage Stage, ready func() error) error {
+	return Replace(dir, func(aside string) error {
+		if _, err := os.Stat(dir); err == nil {
+			return errCreated
+		}
+		if _, err := stageIn(aside, stage); err != nil {
+			return err
+		}
+		return ready()
+	})
 }
 
 // WriteFiles is [Update] for files that are in memory, by their paths.

@@ -3,49 +3,29 @@ package filetree
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
-	"strings"
 )
 
-// Copy copies from into the directory to, with modes and times. It leaves out the paths that
-// skip reports, and the directories that this empties.
-func Copy(to, from string, skip func(name string, isDir bool) bool) error {
-	return copyDir(to, from, ".", skip, 0)
-}
-
-func copyDir(to, from, dir string, skip func(string, bool) bool, depth int) error {
-	if depth > maxDepth {
-		return &fs.PathError{Op: "copy", Path: dir, Err: errTooDeep}
-	}
-	entries, err := os.ReadDir(filepath.Join(from, dir))
-	if err != nil {
-		return err
-	}
-	// Any other directory is made when its first file is copied.
-	if len(entries) == 0 {
-		return os.MkdirAll(filepath.Join(to, dir), 0o777)
-	}
-
-	for _, entry := range entries {
-		name := path.Join(dir, entry.Name())
-		isDir := IsDir(os.DirFS(from), dir, entry)
-		if strings.HasPrefix(entry.Name(), "..") || skip(name, isDir) {
-			continue
-		}
-
-		if isDir {
-			err = copyDir(to, from, name, skip, depth+1)
-		} else {
-			err = copyFile(filepath.Join(to, name), filepath.Join(from, name))
-		}
-		if err != nil {
+// Copy copies the named files of one directory into another, with modes and times.
+func Copy(to, from string, names []string) error {
+	for _, name := range names {
+		if err := copyFile(filepath.Join(to, name), filepath.Join(from, name)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// IsLinked reports whether a path below a root is a link, or passes through one.
+func IsLinked(root, name string) bool {
+	for ; name != "."; name = path.Dir(name) {
+		if _, err := os.Readlink(filepath.Join(root, name)); err == nil {
+			return true
+		}
+	}
+	return false
 }
 
 // copyFile skips what is not a regular file.

@@ -1,5 +1,5 @@
 // Package yamldoc reads YAML and JSON files as people save them, into JSON that
-// remembers its lines. It is the one place where Chandler parses either.
+// remembers its lines. Every catalog, template and bundle is parsed here.
 //
 // A file is UTF-8, or UTF-16 with a byte-order mark. CRLF, several documents, empty
 // documents, anchors and merge keys make no difference. Plain scalars mean what
