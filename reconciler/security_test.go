@@ -42,6 +42,7 @@ func TestSecurity(t *testing.T) {
 		"adopting":  adoptsAsTheAccount,
 		"pruning":   prunesAsTheAccount,
 		"doomed":    removesOnlyWhatItAppliedWithTheNamespace,
+		"hooked":    sweepsNoForeignHookWithTheNamespace,
 		"viewer":    addsOnlyReadingToTheBuiltInRoles,
 		"forger":    believesRevisionsOverLabels,
 		"alias":     signsOnlyAServicesOwnNames,
