@@ -165,7 +165,7 @@ func droppedWarning(report indexbuilder.WriteReport, outputs indexbuilder.Output
 	}
 	return []string{
 		fmt.Sprintf("%s: warning: dropped what the sources lack: %s", outputs.FBC, strings.Join(report.Dropped, ", ")),
-		"  to keep a deprecation, put it in the template; to keep a property, in the bundle's metadata",
+		"  to keep one, add it to the sources: a deprecation to the template, a property to the bundle's metadata",
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
+
+	"github.com/chandler-dev/chandler/internal/format/bundle"
 )
 
 // HostAccessPrefix begins a plan's caution that lists [HostAccess], so that it can be shown before any other.
@@ -68,22 +70,10 @@ func (c Contents) HostAccess() sets.Set[string] {
 	return taken
 }
 
-// templatePaths says where each kind of workload has its pods' template. A Pod has the fields of one itself.
-var templatePaths = map[string][]string{
-	"CronJob":               {"spec", "jobTemplate", "spec", "template"},
-	"DaemonSet":             {"spec", "template"},
-	"Deployment":            {"spec", "template"},
-	"Job":                   {"spec", "template"},
-	"Pod":                   {},
-	"ReplicaSet":            {"spec", "template"},
-	"ReplicationController": {"spec", "template"},
-	"StatefulSet":           {"spec", "template"},
-}
-
 // PodTemplate returns the template of a workload's pods. It is empty for any other kind.
 func PodTemplate(kind string, object map[string]any) corev1.PodTemplateSpec {
 	var template corev1.PodTemplateSpec
-	path, isWorkload := templatePaths[kind]
+	path, isWorkload := bundle.TemplatePaths[kind]
 	if !isWorkload {
 		return template
 	}
@@ -97,7 +87,7 @@ func PodTemplate(kind string, object map[string]any) corev1.PodTemplateSpec {
 
 func (c Contents) pods() []corev1.PodSpec {
 	var pods []corev1.PodSpec
-	for kind := range templatePaths {
+	for kind := range bundle.TemplatePaths {
 		for _, object := range decodeAll[map[string]any](c.bundle, kind) {
 			pods = append(pods, PodTemplate(kind, object).Spec)
 		}

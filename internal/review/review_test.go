@@ -249,3 +249,18 @@ func TestNeitherAnOlderVersionNorAnotherFormIsARelease(t *testing.T) {
 		t.Errorf("got %s: %v", release.Title(), release.Impacts)
 	}
 }
+
+func TestASummaryHasTheHostAccessOfEveryKindOfWorkload(t *testing.T) {
+	const pod = "{hostPID: true}"
+	for kind, spec := range map[string]string{
+		"Pod":        pod,
+		"ReplicaSet": "{template: {spec: " + pod + "}}",
+		"CronJob":    "{jobTemplate: {spec: {template: {spec: " + pod + "}}}}",
+	} {
+		object := must.Get(yaml.YAMLToJSON(fmt.Appendf(nil, "{apiVersion: v1, kind: %s, spec: %s}", kind, spec)))
+		inline := &catalog.Bundle{Manifests: []catalog.Manifest{must.Get(catalog.NewManifest(object))}}
+		if access := review.Read(must.Get(bundle.Abridge(inline))).HostAccess(); access.Len() != 1 {
+			t.Errorf("a %s takes %v", kind, access)
+		}
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/files/filetree"
@@ -54,10 +55,8 @@ func holds(dir string, matches func(*yamldoc.Document) bool) bool {
 			continue
 		}
 		documents, _ := readDocuments(dir, entry.Name())
-		for _, d := range documents {
-			if matches(d) {
-				return true
-			}
+		if slices.ContainsFunc(documents, matches) {
+			return true
 		}
 	}
 	return false

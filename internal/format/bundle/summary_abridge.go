@@ -17,8 +17,17 @@ import (
 	"github.com/chandler-dev/chandler/internal/format/crdschema"
 )
 
-// WorkloadKinds are those whose spec.template is a pod.
-var WorkloadKinds = []string{"DaemonSet", "Deployment", "Job", "StatefulSet"}
+// TemplatePaths says where each kind of workload has its pods' template. A Pod has the fields of one itself.
+var TemplatePaths = map[string][]string{
+	"CronJob":               {"spec", "jobTemplate", "spec", "template"},
+	"DaemonSet":             {"spec", "template"},
+	"Deployment":            {"spec", "template"},
+	"Job":                   {"spec", "template"},
+	"Pod":                   {},
+	"ReplicaSet":            {"spec", "template"},
+	"ReplicationController": {"spec", "template"},
+	"StatefulSet":           {"spec", "template"},
+}
 
 // keptWhole are the kinds that say what a bundle may do, or what it offers to pods. All are small.
 var keptWhole = []string{
@@ -66,7 +75,7 @@ func (p *Publisher) abridgeManifest(m catalog.Manifest, isNodeSetup bool) ([]byt
 			return nil, err
 		}
 		return catalog.CanonicalJSON(data)
-	case slices.Contains(WorkloadKinds, m.Kind):
+	case TemplatePaths[m.Kind] != nil:
 		return abridgeWorkload(m)
 	default:
 		return withSpec(m, struct{}{})
@@ -115,13 +124,39 @@ func abridgeWorkload(m catalog.Manifest) ([]byte, error) {
 	}
 	var workload struct {
 		Spec struct {
-			Template corev1.PodTemplateSpec `json:"template"`
+			corev1.PodSpec
+			templateSpec
+			cronJobSpec
 		}
 	}
 	// It may be a custom resource whose kind is named like a workload's. What does not fit is left out.
 	_ = json.Unmarshal(data, &workload)
-	workload.Spec.Template = corev1.PodTemplateSpec{Spec: abridgePod(workload.Spec.Template.Spec)}
-	return withSpec(m, workload.Spec)
+
+	switch m.Kind {
+	case "Pod":
+		return withSpec(m, abridgePod(workload.Spec.PodSpec))
+	case "CronJob":
+		var spec cronJobSpec
+		spec.JobTemplate.Spec = workload.Spec.JobTemplate.Spec.abridged()
+		return withSpec(m, spec)
+	default:
+		return withSpec(m, workload.Spec.abridged())
+	}
+}
+
+// A templateSpec is the part of a workload's spec that has its pods.
+type templateSpec struct {
+	Template corev1.PodTemplateSpec `json:"template"`
+}
+
+func (s templateSpec) abridged() templateSpec {
+	return templateSpec{Template: corev1.PodTemplateSpec{Spec: abridgePod(s.Template.Spec)}}
+}
+
+type cronJobSpec struct {
+	JobTemplate struct {
+		Spec templateSpec `json:"spec"`
+	} `json:"jobTemplate"`
 }
 
 // abridgePod keeps a pod's images, and what it takes of its node.
