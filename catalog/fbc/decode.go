@@ -97,7 +97,7 @@ func (p *parts) readBlob(d *yamldoc.Document, schema string) {
 		fault := fmt.Sprintf("keeping %q as a custom schema", schema)
 		p.addWarning(d.Position("schema"), fault, "did you mean "+near+"?")
 	}
-	for _, key := range []string{"package", "name"} {
+	for _, key := range []string{"schema", "package", "name"} {
 		if value := d.At(key); value != nil && value.JSON[0] != '"' && string(value.JSON) != "null" {
 			p.addError(d.Position(key), fmt.Sprintf("the %s is read as %s, and opm takes only text", key, value.JSON),
 				"put it in quotes")
