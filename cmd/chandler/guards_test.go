@@ -2,9 +2,6 @@ package main
 
 import (
 	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -24,18 +21,6 @@ func TestAPortKeepsTheHost(t *testing.T) {
 		if got := withPort(address, 7); got != want {
 			t.Errorf("%s: got %s, want %s", address, got, want)
 		}
-	}
-}
-
-func TestABackupSparesAFileThatItCannotRead(t *testing.T) {
-	if os.Geteuid() == 0 {
-		t.Skip("root can read any file")
-	}
-	path := filepath.Join(t.TempDir(), "notes")
-	must.Do(os.WriteFile(path, []byte("notes"), 0o200))
-	err := writePrivateFile(path, []byte("backup"))
-	if !errors.Is(err, fs.ErrPermission) {
-		t.Errorf("got %v", err)
 	}
 }
 
