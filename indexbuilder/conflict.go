@@ -45,6 +45,21 @@ func checkUnchanged(ctx context.Context, dir string, before filetree.Snapshot, w
 	return fmt.Errorf("%s %w", dir, errChanged)
 }
 
+// checkSettled waits for any change that is being made to a directory, and fails if there was one.
+func checkSettled(dir string, before filetree.Snapshot) error {
+	if err := atomicfile.Finish(dir); err != nil {
+		return err
+	}
+	now, err := filetree.TakeSnapshot(dir)
+	if err != nil {
+		return fmt.Errorf("%s: %w", dir, err)
+	}
+	if !now.Equal(before) {
+		return fmt.Errorf("%s %w", dir, errChanged)
+	}
+	return nil
+}
+
 // replaceUnchanged gives a file new text, unless that would undo a change.
 func replaceUnchanged(path string, before, after []byte) error {
 	return atomicfile.Replace(path, func(aside string) error {

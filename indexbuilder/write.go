@@ -94,10 +94,9 @@ func writeCatalogDir(ctx context.Context, outputs Outputs, result Result, others
 	_, isSource := result.snapshotOf(outputs.FBC)
 	for attempt := 1; ; attempt++ {
 		dir, err := planCatalogDir(ctx, outputs.FBC, outputs.FBCFormat, result)
-		if err != nil {
-			return nil, err
+		if err == nil {
+			err = dir.write(ctx, others)
 		}
-		err = dir.write(ctx, others)
 		// If the directory was a source, the result itself is out of date.
 		if !errors.Is(err, errChanged) || isSource || attempt == maxAttempts {
 			return dir, err

@@ -68,7 +68,11 @@ func planCatalogDir(ctx context.Context, path string, format fbc.Format, result 
 	if !fbc.IsDir(path) {
 		return dir, nil
 	}
-	return dir, dir.joinExisting(ctx, result)
+	if err := dir.joinExisting(ctx, result); err != nil {
+		// The fault may be no more than half of another writer's change.
+		return nil, cmp.Or(checkSettled(path, snapshot), err)
+	}
+	return dir, nil
 }
 
 // startingPoint returns the state of a directory that a build may replace.

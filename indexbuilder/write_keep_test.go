@@ -145,13 +145,26 @@ func TestAWriteDoesNotUndoAnother(t *testing.T) {
 }
 
 func TestBuildsShareADirectoryAtOneTime(t *testing.T) {
-	dir := t.TempDir() + "/catalog"
 	names := []string{"a", "b", "c", "d"}
 	var results []indexbuilder.Result
 	for _, name := range names {
 		results = append(results, load(t, plainHTTP, catalogtest.Tree(t, operator{Package: name, Version: "1.0.0"})))
 	}
 
+	// The writers meet at another point in each round.
+	for range 20 {
+		dir := t.TempDir() + "/catalog"
+		writeAtOneTime(t, dir, results)
+		writeAtOneTime(t, dir, results)
+
+		expectPackages(t, dir, names...)
+		for _, name := range names {
+			expectText(t, readTree(dir)[".indexignore"], fmt.Sprintf("built %q", name))
+		}
+	}
+}
+
+func writeAtOneTime(t *testing.T, dir string, results []indexbuilder.Result) {
 	var group sync.WaitGroup
 	for _, result := range results {
 		group.Go(func() {
@@ -162,11 +175,15 @@ func TestBuildsShareADirectoryAtOneTime(t *testing.T) {
 		})
 	}
 	group.Wait()
+}
 
-	expectPackages(t, dir, names...)
-	for _, name := range names {
-		expectText(t, readTree(dir)[".indexignore"], fmt.Sprintf("built %q", name))
-	}
+func TestWhatVanishesFromAHiddenDirectoryDoesNotMatter(t *testing.T) {
+	dir := files{".indexignore": "README.md\n", "gadget/index.yaml": curated("gadget")}.Write(t, t.TempDir())
+	// A link to nothing is listed and cannot be opened, like a file that was removed a moment ago.
+	must.Do(os.Mkdir(dir+"/..other.partial", 0o700))
+	must.Do(os.Symlink("gone", dir+"/..other.partial/.indexignore"))
+
+	expectPackages(t, dir, "gadget")
 }
 
 func TestAReleaseKeepsCustomDocumentsInThePackagesFile(t *testing.T) {

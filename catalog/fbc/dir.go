@@ -47,15 +47,17 @@ func WriteDirWith(ctx context.Context, dir string, c *catalog.Catalog, options D
 // fails. Other writers of dir wait meanwhile, so ready can check that dir is still as the caller read it.
 // It must not write to dir itself.
 func WriteDirIf(ctx context.Context, dir string, c *catalog.Catalog, options DirOptions, ready func() error) error {
-	if err := atomicfile.Finish(dir); err != nil {
-		return err
-	}
-	// The ignore file stays behind when the last package is removed.
-	if !atomicfile.IsEmpty(dir, filetree.IgnoreFile) && !IsDir(dir) {
-		return fmt.Errorf("%s exists and is not a file-based catalog; choose a new or empty directory", dir)
+	errNoCatalog := fmt.Errorf("%s exists and is not a file-based catalog; choose a new or empty directory", dir)
+	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
+		return errNoCatalog
 	}
 
+	// It runs under the lock, so it never sees half of another writer's change.
 	stage := func(staging string) ([]string, error) {
+		// The ignore file stays behind when the last package is removed.
+		if !atomicfile.IsEmpty(dir, filetree.IgnoreFile) && !IsDir(dir) {
+			return nil, errNoCatalog
+		}
 		update, err := planUpdate(ctx, c, options)
 		if err != nil {
 			return nil, err

@@ -39,11 +39,19 @@ func Files(fsys fs.FS) ([]string, error) {
 
 // Ignored returns a test of whether any of a tree's ignore files lists a path, which need not exist.
 func Ignored(fsys fs.FS) (func(name string) bool, error) {
-	matcher, err := ignore.NewMatcher(fsys, IgnoreFile)
+	matcher, err := ignore.NewMatcher(withoutHidden{fsys}, IgnoreFile)
 	if err != nil {
 		return nil, err
 	}
 	return func(name string) bool { return matcher.Match(name, false) }, nil
+}
+
+// withoutHidden keeps a walk out of what [Hidden] names, where Git and other writers come and go.
+type withoutHidden struct{ fs.FS }
+
+func (w withoutHidden) ReadDir(name string) ([]fs.DirEntry, error) {
+	entries, err := fs.ReadDir(w.FS, name)
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return Hidden(entry.Name()) }), err
 }
 
 // A walker collects the paths of a tree's files.
