@@ -49,6 +49,20 @@ func TestCases(t *testing.T) {
 	}
 }
 
+func TestSettlingKeepsWhatEachInstallWatches(t *testing.T) {
+	result, err := resolver.Settle(t.Context(), parse(`w/stable 1.0.0
+group a SingleNamespace targets=x
+group b SingleNamespace targets=x
+subscribe a/w
+subscribe b/w`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := render(result); !strings.Contains(got, "would watch x twice") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 // name reads "namespace/name", or a bare name in the namespace given.
 func name(text, namespace string) resolver.Name {
 	if before, after, ok := strings.Cut(text, "/"); ok {

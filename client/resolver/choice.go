@@ -16,6 +16,7 @@ func (p *problem) choiceOf(c *candidate) Choice {
 		Bundle:        c.bundle,
 		Channel:       c.channel,
 		AllNamespaces: c.clusterWide,
+		Targets:       c.targets,
 		Path:          c.path,
 	}
 	source := c.catalog
@@ -45,18 +46,23 @@ func (p *problem) choiceOf(c *candidate) Choice {
 
 var notInName = regexp.MustCompile(`[^a-z0-9.-]+`)
 
+// objectName returns a text as a name that Kubernetes takes.
+func objectName(text string) string {
+	name := notInName.ReplaceAllString(strings.ToLower(text), "-")
+	return strings.Trim(name, "-.")
+}
+
 // generatedName returns the name that OLM gives the Subscription of a dependency.
 func (p *problem) generatedName(c *candidate) Name {
 	source := c.catalog.Name
 	sourceNamespace := cmp.Or(source.Namespace, p.request.GlobalNamespace)
 	name := strings.Join([]string{c.bundle.Package, c.channel, source.Name, sourceNamespace}, "-")
-	name = notInName.ReplaceAllString(strings.ToLower(name), "-")
-	return Name{Namespace: c.namespace, Name: strings.Trim(name, "-.")}
+	return Name{Namespace: c.namespace, Name: objectName(name)}
 }
 
 // generatedExtensionName returns the package's own name, unless another namespace could want that too, or has it.
 func (p *problem) generatedExtensionName(c *candidate) Name {
-	name := Name{Name: strings.Trim(notInName.ReplaceAllString(strings.ToLower(c.bundle.Package), "-"), "-.")}
+	name := Name{Name: objectName(c.bundle.Package)}
 	hasName := func(s Subscription) bool { return s.Name == name }
 	if !c.clusterWide || slices.ContainsFunc(p.request.Subscriptions, hasName) {
 		name.Name += "-" + c.namespace

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	helmsemver "github.com/Masterminds/semver/v3"
+	mastersemver "github.com/Masterminds/semver/v3"
 	"github.com/blang/semver/v4"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -99,9 +99,10 @@ func (p *problem) brings(t *traits, capability string) bool {
 // isOfferedBy reports whether any catalog has a version of a package with a capability.
 func (p *problem) isOfferedBy(packageName, capability string) bool {
 	isNamed := func(pkg *catalog.Package) bool { return pkg.Name == packageName }
-	return slices.ContainsFunc(p.request.Catalogs, func(c Catalog) bool {
+	offers := func(c Catalog) bool {
 		return c.Index != nil && slices.ContainsFunc(c.Index.providers[capability], isNamed)
-	})
+	}
+	return slices.ContainsFunc(p.request.Catalogs, offers) || slices.ContainsFunc(p.request.ClusterCatalogs, offers)
 }
 
 // isInstalledAnywhere reports whether an installed bundle provides a capability. A CRD is served in every namespace.
@@ -152,8 +153,8 @@ func (p *problem) kubeVersionMismatch(t *traits) string {
 
 // isInChartRange is false for a range that cannot be read, as it is for Helm.
 func isInChartRange(version semver.Version, versions string) bool {
-	constraint, err := helmsemver.NewConstraint(versions)
-	return err == nil && constraint.Check(helmsemver.New(version.Major, version.Minor, version.Patch, "", ""))
+	constraint, err := mastersemver.NewConstraint(versions)
+	return err == nil && constraint.Check(mastersemver.New(version.Major, version.Minor, version.Patch, "", ""))
 }
 
 func (n Namespace) installModeMismatch(supported []catalog.InstallMode) string {

@@ -86,8 +86,8 @@ func (p *problem) exclude(members []sat.Var) *sat.Exclusion {
 			}
 		}
 	}
-	p.solver.Zone = func(v sat.Var) string { return linked.of(p.zone(v)) }
-	return p.solver.Exclude(members...)
+	zoneOf := func(v sat.Var) string { return linked.of(p.zone(v)) }
+	return p.solver.Exclude(zoneOf, members...)
 }
 
 // addConflicts keeps apart the candidates that share a package, or a capability.

@@ -206,7 +206,7 @@ func (p *problem) dependencyFor(namespace string, from *Catalog, o offer) *candi
 }
 
 // addProviders lists what meets a demand: first what is installed or subscribed to, then what the catalogs
-// offer, and last those same bundles where another namespace may install them for the whole cluster.
+// offer, and last those bundles where another namespace may install them for the whole cluster.
 func (p *problem) addProviders(d *demand) {
 	var options []sat.Var
 	for _, c := range p.slotProviders(d.namespace, d.requirement) {
@@ -217,16 +217,42 @@ func (p *problem) addProviders(d *demand) {
 
 	options = append(options, d.offered...)
 
-	for _, v := range d.offered {
-		local := p.nodes[v].candidate
-		if local == nil {
-			continue
-		}
-		for _, other := range p.clusterWideDependencies[local.bundle] {
-			if other != local {
-				options = append(options, other.Var)
-			}
+	isElsewhere := func(c *candidate) bool { return c.namespace != d.namespace }
+	for _, b := range p.bundlesFor(d) {
+		if slices.ContainsFunc(p.clusterWideDependencies[b], isElsewhere) {
+			options = append(options, p.anywhere(b))
 		}
 	}
 	d.providers = p.addNeed(d.Var, options...)
+}
+
+// bundlesFor returns those that the catalogs offer for a demand, and then those that cannot run in its namespace.
+func (p *problem) bundlesFor(d *demand) []*catalog.Bundle {
+	var bundles []*catalog.Bundle
+	for _, v := range d.offered {
+		if c := p.nodes[v].candidate; c != nil {
+			bundles = append(bundles, c.bundle)
+		}
+	}
+	for _, r := range d.rejected {
+		bundles = append(bundles, r.bundle)
+	}
+	return bundles
+}
+
+// anywhere returns the variable for a dependency that some namespace installs for the whole cluster.
+// If each demand listed all those candidates itself, the cost would be the square of the namespaces.
+func (p *problem) anywhere(b *catalog.Bundle) sat.Var {
+	if v, ok := p.anywhereAt[b]; ok {
+		return v
+	}
+	var candidates []sat.Var
+	for _, c := range p.clusterWideDependencies[b] {
+		candidates = append(candidates, c.Var)
+	}
+
+	v := p.newVar(node{anywhere: b})
+	p.nodes[v].needs = []*need{{Need: p.solver.Pool(v, candidates...)}}
+	p.anywhereAt[b] = v
+	return v
 }

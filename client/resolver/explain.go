@@ -203,6 +203,7 @@ func (e *explainer) tellSlot(s *slot) {
 		e.suggest("correct %s", s.subscription.title())
 	case s.subscription.Hold != "":
 		e.say(Runs, who+" stays at %s, because "+escape(s.subscription.Hold), bundles...)
+		e.suggest("let %s change again", s.subscription.title())
 	case len(bundles) == 0:
 		e.say(Asks, who+" asks for "+escape(cmp.Or(s.pinText(), s.pkg)+" from "+s.sourceText()))
 	case s.pinText() != "":
@@ -264,7 +265,7 @@ func (e *explainer) tellOffers(d *demand) {
 
 // suggestTaking says how a slot could come to run a bundle that is not among its options.
 func (e *explainer) suggestTaking(s *slot, o offer) {
-	if !s.active {
+	if !s.canChange() {
 		return
 	}
 	followed := slices.ContainsFunc(s.channels, func(c channel) bool { return slices.Contains(c.bundles, o.bundle) })

@@ -135,6 +135,9 @@ func (p *problem) providerOf(n *need) *pick {
 		return nil
 	}
 	provider, ok := p.chosenOption(n.demand.providers)
+	if ok && p.nodes[provider].anywhere != nil {
+		provider, ok = p.chosenOption(p.nodes[provider].needs[0])
+	}
 	if !ok || p.nodes[provider].candidate == nil {
 		return nil
 	}

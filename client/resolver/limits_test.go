@@ -126,3 +126,17 @@ func TestASearchEndsWithItsContext(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestTenantsThatShareADependencyTakeStepsInProportion(t *testing.T) {
+	const tenants = 300
+	var question strings.Builder
+	question.WriteString("ledger/stable 1.0.0 needs=queue modes=OwnNamespace\nqueue/stable 1.0.0 modes=AllNamespaces\n")
+	for i := range tenants {
+		fmt.Fprintf(&question, "subscribe tenant-%d/ledger\n", i)
+	}
+
+	result, err := resolver.ResolveWithin(t.Context(), parse(question.String()), 50*tenants)
+	if err != nil || result.Err() != nil {
+		t.Fatalf("got %v and %.300v", err, result.Err())
+	}
+}

@@ -46,14 +46,16 @@ func (s *slot) upgrades(c channel) [][]*catalog.Bundle {
 			continue
 		}
 		var unused []*catalog.Bundle
-		// To go around a version that has failed would end at one that nobody has asked for.
 		hasFailed := slices.Contains(firstHops, target) && s.whyAvoided(target) != ""
 		for _, hop := range firstHops {
-			if rest, ok := c.graph.Path(hop, target.Name); ok && (!hasFailed || s.withinPin(hop)) {
-				paths = append(paths, append([]*catalog.Bundle{hop}, rest...))
-			} else {
+			rest, leadsThere := c.graph.Path(hop, target.Name)
+			// The upgrade stops short of a target that has failed, so it must not stop outside the pin.
+			wouldStrand := hasFailed && !s.withinPin(hop)
+			if !leadsThere || wouldStrand {
 				unused = append(unused, hop)
+				continue
 			}
+			paths = append(paths, append([]*catalog.Bundle{hop}, rest...))
 		}
 		firstHops = unused
 	}

@@ -44,6 +44,7 @@ type problem struct {
 	dependencyAt map[dependencyKey]*candidate
 	// clusterWideDependencies holds those of them that would serve every namespace.
 	clusterWideDependencies map[*catalog.Bundle][]*candidate
+	anywhereAt              map[*catalog.Bundle]sat.Var
 	demands                 []*demand
 	demandAt                map[demandKey]*demand
 	// capabilityOf says what the members of an exclusion share. It is empty if they share a package.
@@ -59,6 +60,7 @@ type node struct {
 	candidate  *candidate
 	demand     *demand
 	gap        *gap
+	anywhere   *catalog.Bundle
 	// needs are those that the variable owns.
 	needs []*need
 }
@@ -111,6 +113,7 @@ func newProblem(ctx context.Context, request Request, m *matcher, withdrawn map[
 		slotAt:                  make(map[slotKey]*slot, slots),
 		dependencyAt:            map[dependencyKey]*candidate{},
 		clusterWideDependencies: map[*catalog.Bundle][]*candidate{},
+		anywhereAt:              map[*catalog.Bundle]sat.Var{},
 		capabilityOf:            map[*sat.Exclusion]string{},
 		demandAt:                map[demandKey]*demand{},
 	}

@@ -6,7 +6,8 @@
 // downgraded unasked, and Subscriptions that no dependency links succeed or fail apart.
 // Each choice has a reason, and each failure an [Explanation].
 //
-// An [Extension] takes part in the same search. Only the order of its options is OLM v1's.
+// An [Extension] takes part in the same search. Only its options and their order are OLM v1's,
+// so it leaves a deprecated bundle by any edge that the catalog has, even one that leads down.
 //
 // Where preferences conflict, what is installed comes first, and then the
 // Subscription that sorts first by namespace and name.

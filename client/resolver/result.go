@@ -41,6 +41,8 @@ type Choice struct {
 	Installed *catalog.Bundle
 	// AllNamespaces is set if the bundle will serve the whole cluster.
 	AllNamespaces bool
+	// Targets are the namespaces that it will watch otherwise. None means its own.
+	Targets []string
 	// Path is the whole upgrade, beginning with Bundle. It is empty unless this is one.
 	Path []*catalog.Bundle
 	// Available lists the newer bundles that the version pin leaves out, best first.

@@ -23,39 +23,45 @@ func Settle(ctx context.Context, request Request) (Result, error) {
 			return Result{}, err
 		}
 
-		changed := false
+		var changes []Choice
 		for choice := range result.Choices() {
 			next := step{choice.Namespace(), choice.Bundle.Package, choice.Bundle.Name}
 			if !choice.Changes() || taken[next] {
 				continue
 			}
 			taken[next] = true
-			changed = true
-			request.carryOut(choice)
+			changes = append(changes, choice)
 			if choice.Generated {
 				generated[choice.Subscription] = true
 			}
 		}
-		if !changed {
+		if len(changes) == 0 {
 			result.markGenerated(generated)
 			return result, nil
 		}
+		request.carryOut(changes)
 	}
 }
 
-// carryOut changes the request to what it would be once a choice is installed.
-func (r *Request) carryOut(choice Choice) {
-	namespace := choice.Namespace()
-	r.Installed = slices.DeleteFunc(r.Installed, func(i Installed) bool {
-		return i.Namespace == namespace && i.Bundle.Package == choice.Bundle.Package
-	})
-	r.Installed = append(r.Installed, Installed{
-		Namespace:     namespace,
-		Bundle:        choice.Bundle,
-		AllNamespaces: choice.AllNamespaces,
-	})
-	if choice.Generated {
-		r.Subscriptions = append(r.Subscriptions, choice.Dependency())
+// carryOut changes the request to what it would be once some choices are installed.
+func (r *Request) carryOut(choices []Choice) {
+	replaced := map[slotKey]bool{}
+	for _, choice := range choices {
+		replaced[slotKey{choice.Namespace(), choice.Bundle.Package}] = true
+	}
+	isReplaced := func(i Installed) bool { return replaced[slotKey{i.Namespace, i.Bundle.Package}] }
+	r.Installed = slices.DeleteFunc(r.Installed, isReplaced)
+
+	for _, choice := range choices {
+		r.Installed = append(r.Installed, Installed{
+			Namespace:     choice.Namespace(),
+			Bundle:        choice.Bundle,
+			AllNamespaces: choice.AllNamespaces,
+			Scope:         &Scope{Targets: choice.Targets},
+		})
+		if choice.Generated {
+			r.Subscriptions = append(r.Subscriptions, choice.Dependency())
+		}
 	}
 }
 

@@ -24,7 +24,10 @@ type membership struct {
 }
 
 // Exclude adds an exclusion. Where several apply, a proof cites the earliest.
-func (s *Solver) Exclude(members ...Var) *Exclusion {
+//
+// Two members are always compatible if their zones differ and neither is [Everywhere]. The
+// solver does not look at such pairs, and they do not keep [Solver.Split] from splitting.
+func (s *Solver) Exclude(zoneOf func(Var) string, members ...Var) *Exclusion {
 	exclusion := &Exclusion{Index: s.exclusions, Members: slices.Clone(members)}
 	slices.Sort(exclusion.Members)
 	s.exclusions++
@@ -32,7 +35,7 @@ func (s *Solver) Exclude(members ...Var) *Exclusion {
 	var everywhere []Var
 	byZone := map[string][]Var{}
 	for _, member := range exclusion.Members {
-		zone := s.zoneOf(member)
+		zone := zoneOf(member)
 		if zone == Everywhere {
 			everywhere = append(everywhere, member)
 		} else {
@@ -50,13 +53,6 @@ func (s *Solver) Exclude(members ...Var) *Exclusion {
 		s.addMemberships(exclusion, local, nearby)
 	}
 	return exclusion
-}
-
-func (s *Solver) zoneOf(v Var) string {
-	if s.Zone == nil {
-		return Everywhere
-	}
-	return s.Zone(v)
 }
 
 // addMemberships records that some members of an exclusion can conflict with those nearby, which include them.

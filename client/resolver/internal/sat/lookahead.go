@@ -11,6 +11,10 @@ func (s *Solver) excludeCommonRivals(need *Need) *clause {
 		return nil
 	}
 	for _, m := range s.vars[need.Options[0]].memberships {
+		isOutside := func(option Var) bool { return s.nearbyIn(m.exclusion, option) == nil }
+		if slices.ContainsFunc(need.Options, isOutside) {
+			continue
+		}
 		rivals := s.commonRivals(need.Options, m)
 		if len(rivals) == 0 {
 			continue

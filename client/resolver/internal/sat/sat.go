@@ -30,10 +30,6 @@ var ErrBudget = errors.New("the search passed its budget")
 type Solver struct {
 	// Compatible reports whether two members of an exclusion may both be chosen after all.
 	Compatible func(a, b Var) bool
-	// Zone is optional. Two members of an exclusion are always compatible if their zones differ and neither
-	// is [Everywhere]. The solver does not look at such pairs, and they do not keep [Solver.Split] from splitting.
-	// Only [Solver.Exclude] calls it, so it may differ from one exclusion to the next.
-	Zone func(v Var) string
 
 	vars []variable
 	// watches holds, for each literal, the clauses to look at when it becomes false.
@@ -56,6 +52,8 @@ type Solver struct {
 type variable struct {
 	needs       []*Need
 	memberships []membership
+	// pool is set if the variable is one of the options of a [Solver.Pool].
+	pool *Need
 	// linked leads to one representative of all the variables that rules connect.
 	linked Var
 
@@ -101,6 +99,16 @@ func (s *Solver) Need(owner Var, options ...Var) *Need {
 		s.impossible = append(s.impossible, c)
 	} else {
 		s.watch(c)
+	}
+	return need
+}
+
+// Pool is [Solver.Need] for an owner that only stands for its options, so that many needs can share one list.
+// The owner counts as chosen whenever one of them is. No variable may be in two pools.
+func (s *Solver) Pool(owner Var, options ...Var) *Need {
+	need := s.Need(owner, options...)
+	for _, option := range options {
+		s.vars[option].pool = need
 	}
 	return need
 }

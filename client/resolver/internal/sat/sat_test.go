@@ -101,7 +101,7 @@ func someVars(random *rand.Rand, n int) []sat.Var {
 }
 
 func randomSolver(random *rand.Rand) (*sat.Solver, rules) {
-	solver := &sat.Solver{Compatible: compatible, Zone: zone}
+	solver := &sat.Solver{Compatible: compatible}
 	for range varCount {
 		solver.NewVar()
 	}
@@ -114,7 +114,7 @@ func randomSolver(random *rand.Rand) (*sat.Solver, rules) {
 	}
 	for range 2 + random.IntN(5) {
 		members := someVars(random, 2+random.IntN(2))
-		r.exclusions = append(r.exclusions, solver.Exclude(members...))
+		r.exclusions = append(r.exclusions, solver.Exclude(zone, members...))
 	}
 	return solver, r
 }
@@ -182,7 +182,7 @@ func TestBudgetStopsOnlyTheHardPart(t *testing.T) {
 		solver.Need(hard, places...)
 	}
 	for _, pigeons := range inHole {
-		solver.Exclude(pigeons...)
+		solver.Exclude(func(sat.Var) string { return sat.Everywhere }, pigeons...)
 	}
 	if _, err := solver.Solve(t.Context(), []sat.Var{hard}, 1e5); !errors.Is(err, sat.ErrBudget) {
 		t.Errorf("got %v, want the budget passed", err)

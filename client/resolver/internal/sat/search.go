@@ -96,18 +96,26 @@ func (s *Solver) take(options []Var) (v Var, open bool) {
 		return 0, false
 	}
 	for _, option := range options {
-		state := &s.vars[option]
-		switch state.value {
+		switch s.vars[option].value {
 		case unknown:
 			return option, true
 		case holds:
-			state.chosen = true
-			s.agenda.chosen = append(s.agenda.chosen, option)
-			s.agenda.needs = append(s.agenda.needs, state.needs...)
+			s.choose(option)
 			return 0, false
 		}
 	}
 	return 0, false
+}
+
+// choose puts a variable's needs on the agenda.
+func (s *Solver) choose(v Var) {
+	state := &s.vars[v]
+	state.chosen = true
+	s.agenda.chosen = append(s.agenda.chosen, v)
+	s.agenda.needs = append(s.agenda.needs, state.needs...)
+	if state.pool != nil && !s.Chosen(state.pool.Owner) {
+		s.choose(state.pool.Owner)
+	}
 }
 
 // backtrack keeps the first level decisions, and what follows from them.
