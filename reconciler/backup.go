@@ -11,10 +11,12 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
 	"github.com/chandler-dev/chandler/reconciler/internal/catalogsource"
+	"github.com/chandler-dev/chandler/reconciler/internal/change"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
@@ -49,17 +51,7 @@ func (c *Cluster) Backup(ctx context.Context, w io.Writer) (notes []string, err 
 	if c.isTenant {
 		return nil, errNeedsAdministrator
 	}
-	// Subscriptions are read first, so that none names a revision that the backup lacks.
-	subscriptions, err := c.listWhole(ctx, subscriptionKind)
-	if err != nil {
-		return nil, err
-	}
-	extensions, err := c.listWhole(ctx, olmv1.ExtensionKind)
-	if err != nil {
-		return nil, err
-	}
-	subscriptions = append(extensions, subscriptions...)
-	planner, err := c.planner(ctx)
+	subscriptions, planner, err := c.readInstalls(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -105,6 +97,39 @@ func (c *Cluster) Backup(ctx context.Context, w io.Writer) (notes []string, err 
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", " ")
 	return notes, encoder.Encode(b)
+}
+
+// readInstalls returns the extensions and Subscriptions, and a planner that has every revision which those name.
+func (c *Cluster) readInstalls(ctx context.Context) ([]*unstructured.Unstructured, change.Planner, error) {
+	before, err := c.listWholeRequesters(ctx)
+	if err != nil {
+		return nil, change.Planner{}, err
+	}
+	planner, err := c.planner(ctx)
+	if err != nil {
+		return nil, change.Planner{}, err
+	}
+
+	// One that was uninstalled meanwhile would look as if its record were lost.
+	after, err := c.listWholeRequesters(ctx)
+	if err != nil {
+		return nil, change.Planner{}, err
+	}
+	remaining := sets.New[types.UID]()
+	for _, o := range after {
+		remaining.Insert(o.GetUID())
+	}
+	isGone := func(o *unstructured.Unstructured) bool { return !remaining.Has(o.GetUID()) }
+	return slices.DeleteFunc(before, isGone), planner, nil
+}
+
+func (c *Cluster) listWholeRequesters(ctx context.Context) ([]*unstructured.Unstructured, error) {
+	extensions, err := c.listWhole(ctx, olmv1.ExtensionKind)
+	if err != nil {
+		return nil, err
+	}
+	subscriptions, err := c.listWhole(ctx, subscriptionKind)
+	return append(extensions, subscriptions...), err
 }
 
 // recordsToBackUp names the Secrets of each install that has a Subscription. Nothing would apply any other's.

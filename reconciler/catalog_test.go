@@ -21,6 +21,7 @@ func TestCatalogSources(t *testing.T) {
 	scenarios(t, reconciler.Options{Registry: reconciler.Registry{PlainHTTP: true}}, map[string]func(*tenant){
 		"odd":      reportsOddSources,
 		"clash":    namesClashingPackages,
+		"refused":  listsPackagesPastOneThatIsRefused,
 		"upstream": installsFromOpm,
 		"private":  pullsWithItsSecret,
 		"waiting":  pullsEachWaitingBundleOnce,
@@ -52,6 +53,14 @@ func namesClashingPackages(t *tenant) {
 
 	t.Delete("catalogsource/later")
 	t.Await("packagemanifests/", names, "^twin$")
+}
+
+// listsPackagesPastOneThatIsRefused has a description that is more than the API server takes in a request.
+func listsPackagesPastOneThatIsRefused(t *tenant) {
+	oversized := operator{Package: "oversized", Version: "1.0.0"}.
+		Edited("  displayName:", "  description: "+strings.Repeat("It goes on. ", 300_000)+"\n  displayName:")
+	t.publish(oversized, operator{Package: "sound", Version: "1.0.0"})
+	t.Await("packagemanifests/", names, "^sound$")
 }
 
 func installsFromOpm(t *tenant) {

@@ -26,7 +26,7 @@ type Cluster struct {
 	options ClusterOptions
 	// isTenant is set for a user who may not read the controller's Secrets.
 	isTenant bool
-	// templates is set where many people's plans share the limits on rendering charts.
+	// templates holds the limits on rendering charts, which all of its plans share.
 	templates *change.Templates
 }
 
@@ -59,7 +59,13 @@ func Connect(ctx context.Context, config *rest.Config, options ClusterOptions) (
 		return nil, err
 	}
 	fetcher := fetch.Fetcher{Secrets: cluster, Registry: images, Site: site}
-	return &Cluster{cluster: cluster, fetcher: fetcher, options: options, isTenant: isTenant}, nil
+	return &Cluster{
+		cluster:   cluster,
+		fetcher:   fetcher,
+		options:   options,
+		isTenant:  isTenant,
+		templates: change.NewTemplates(),
+	}, nil
 }
 
 // IsTenant reports whether the user lacks an administrator's rights.
@@ -75,12 +81,18 @@ func (c *Cluster) planner(ctx context.Context) (change.Planner, error) {
 	if err := store.Load(ctx); err != nil {
 		return change.Planner{}, err
 	}
-	planner := newPlanner(c.cluster, store, c.fetcher.Site)
+	planner := newPlanner(c.cluster, store, c.fetcher.Site, c.templates)
 	planner.Diffs = c.options.Diffs
-	if c.templates != nil {
-		planner.Templates = c.templates
-	}
 	return planner, nil
+}
+
+// accounts returns what a planner has as its Account: the one that installs in each namespace now.
+func (c *Cluster) accounts(ctx context.Context) (func(namespace string) string, error) {
+	view, err := olmv0.ReadView(ctx, c.cluster, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	return view.Account, nil
 }
 
 func (c *Cluster) checkHasChandler() error {

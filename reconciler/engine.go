@@ -149,7 +149,7 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 		Now:      e.now,
 	})
 	p.pool = fetch.NewPool(ctx, e.fetcher, p.catalogs.Catalog, installs.Add)
-	planner := newPlanner(e.cluster, p.store, e.fetcher.Site)
+	planner := newPlanner(e.cluster, p.store, e.fetcher.Site, change.NewTemplates())
 	planner.Account = p.api.Account
 	planner.Requests = p.api.Requests
 	p.installer = installer.New(installs, installer.Options{
@@ -168,12 +168,14 @@ func (e *engine) assemble(ctx context.Context) (*parts, error) {
 	return p, nil
 }
 
-func newPlanner(cluster *kube.Connection, store *revision.Store, site install.Site) change.Planner {
+func newPlanner(
+	cluster *kube.Connection, store *revision.Store, site install.Site, templates *change.Templates,
+) change.Planner {
 	predecessor := adapters.OLM{OLM: olmv0.OLM{Cluster: cluster}}
 	return change.Planner{
 		Planner:   plan.Planner{Cluster: cluster, Store: store, Predecessor: predecessor},
 		Site:      site,
-		Templates: change.NewTemplates(),
+		Templates: templates,
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/blang/semver/v4"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/utils/ptr"
 
@@ -86,7 +85,11 @@ func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, P
 	if err := c.declare(ctx, declared, edited); err != nil {
 		return nil, Preview{}, err
 	}
-	declared.spellOutCleared(before, sub.Spec)
+	written := declared.objects[len(declared.objects)-1]
+	spellOutCleared(written, before, sub.Spec)
+	if err := c.omitOthersFields(ctx, written, existing); err != nil {
+		return nil, Preview{}, err
+	}
 	preview, err := c.Plan(ctx, declared)
 	if err == nil && len(preview.Plans) > 0 && before.Source != "" && before.Source != sub.Spec.Source {
 		const format = "it leaves the catalog %s, with its channel and its version, and follows only %s from now on"
@@ -272,23 +275,6 @@ func (c *Cluster) declare(ctx context.Context, declared *Declared, sub requester
 		return err
 	}
 	return declared.Read(sub.Name, text, sub.Namespace).Err()
-}
-
-// spellOutCleared gives the Subscription that was declared last an empty value for each field that it has lost.
-// To leave the field out would not remove it, if somebody else has written it.
-func (d *Declared) spellOutCleared(before, after v1alpha1.SubscriptionSpec) {
-	isCleared := map[string]bool{
-		"channel":     before.Channel != "" && after.Channel == "",
-		"startingCSV": before.StartingCSV != "" && after.StartingCSV == "",
-		"version":     before.Version != "" && after.Version == "",
-	}
-	sub := d.objects[len(d.objects)-1]
-	for field, cleared := range isCleared {
-		if cleared {
-			// It cannot fail, since the Subscription has passed through its Go type.
-			_ = unstructured.SetNestedField(sub.Object, "", "spec", field)
-		}
-	}
 }
 
 // lacksNamespace says no for a tenant, who may neither read nor create one.

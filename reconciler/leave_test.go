@@ -3,8 +3,10 @@ package reconciler_test
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,6 +20,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler"
 	"github.com/chandler-dev/chandler/reconciler/internal/kube"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
+	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
 const (
@@ -208,4 +211,53 @@ func TestTheDeletionPolicyIsRecordedWhileAnUpgradeFails(t *testing.T) {
 	tenant.subscribe("spared", "deletionPolicy: Orphan")
 	tenant.Await("subscription/spared", "{.status.revision}", "^2$")
 	expect(t, tenant.fullHistory("spared")[1], "the deletion policy changed")
+}
+
+func TestDetachingOutlastsALateWatch(test *testing.T) {
+	test.Parallel()
+	cluster, _ := clustertest.Start(test)
+	cluster.ReportRollouts()
+	t := &tenant{Cluster: cluster.In("late")}
+
+	// The controller hears of no Secret while this is locked, and so learns of the deletion first.
+	var news sync.RWMutex
+	var askedOfNext atomic.Bool
+	cluster.StartController(plainHTTP, func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
+		response, err := server.RoundTrip(r)
+		if err == nil && strings.HasSuffix(r.URL.Path, "/secrets") && r.URL.Query().Has("watch") {
+			response.Body = heldBack{response.Body, &news}
+		}
+		if r.Method == http.MethodGet && strings.HasSuffix(r.URL.Path, "."+revision.RoleRecord+".2") {
+			askedOfNext.Store(true)
+		}
+		return response, err
+	})
+	t.install(operator{Package: "stayer", Version: "1.0.0"}, "deletionPolicy: Delete")
+	uid := t.UID("deployment/stayer")
+
+	news.Lock()
+	defer news.Unlock()
+	proposal, err := t.commands().PlanDetach(t.Context(), t.Namespace, "stayer")
+	t.Check(err)
+	t.Check(proposal.Run(t.Context(), quietly))
+	t.Eventually(func() error {
+		if !askedOfNext.Load() {
+			return errors.New("the controller has not looked for a later revision")
+		}
+		return nil
+	})
+	expect(t, t.UID("deployment/stayer"), uid)
+}
+
+// A heldBack response gives nothing of what has come while its lock is held.
+type heldBack struct {
+	io.ReadCloser
+	lock *sync.RWMutex
+}
+
+func (h heldBack) Read(buffer []byte) (int, error) {
+	n, err := h.ReadCloser.Read(buffer)
+	h.lock.RLock()
+	defer h.lock.RUnlock()
+	return n, err
 }

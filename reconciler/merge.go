@@ -41,20 +41,26 @@ func merged(live, written *unstructured.Unstructured) (result *unstructured.Unst
 		spec = jsonObject{}
 	}
 
-	for _, entry := range live.GetManagedFields() {
-		var fields struct {
-			Spec jsonObject `json:"f:spec"`
-		}
-		if !slices.Contains(fileManagers, entry.Manager) || entry.FieldsV1 == nil {
-			continue
-		}
-		// The API server has written this JSON.
-		_ = json.NewDecoder(entry.FieldsV1.GetRawReader()).Decode(&fields)
-		losesFields = dropOmitted(spec, fields.Spec, writtenSpec) || losesFields
-	}
+	managedSpec, _ := fieldsFromFiles(live)["f:spec"].(jsonObject)
+	losesFields = dropOmitted(spec, managedSpec, writtenSpec)
 	mergeInto(spec, writtenSpec, false)
 	result.Object["spec"] = spec
 	return result, losesFields
+}
+
+// fieldsFromFiles returns the managed fields of all [fileManagers] together.
+func fieldsFromFiles(live *unstructured.Unstructured) jsonObject {
+	all := jsonObject{}
+	for _, entry := range live.GetManagedFields() {
+		if !slices.Contains(fileManagers, entry.Manager) || entry.FieldsV1 == nil {
+			continue
+		}
+		var fields jsonObject
+		// The API server has written this JSON.
+		_ = json.NewDecoder(entry.FieldsV1.GetRawReader()).Decode(&fields)
+		mergeInto(all, fields, false)
+	}
+	return all
 }
 
 // dropOmitted removes the managed fields that written lacks, and reports whether there were any.

@@ -178,6 +178,10 @@ func installsAPackageByName(t *tenant) {
 	t.Patch("subscription/named", `{"spec": {"config": {"replicas": 2}}}`)
 	t.Check(t.installWith(reconciler.Install{Package: "named", Version: "2.0.0"}))
 	t.Expect("deployment/named", "{.spec.replicas} "+image, "^2 .*:2.0.0$")
+
+	// It has not become a file's by that, as the version has.
+	t.planAndApply(connect(t.Cluster, nil), clustertest.Subscription("named", t.catalog, ""))
+	t.Expect("subscription/named", "{.spec.config.replicas} {.spec.version}", "^2 $")
 }
 
 // local returns a catalog that only the command can read.

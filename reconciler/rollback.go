@@ -48,11 +48,10 @@ func (c *Cluster) PlanRollback(ctx context.Context, namespace, name string, numb
 	}
 
 	// The plan is tried as the account that the controller will apply it as.
-	view, err := olmv0.ReadView(ctx, c.cluster, nil, nil)
+	planner.Account, err = c.accounts(ctx)
 	if err != nil {
 		return nil, err
 	}
-	planner.Account = view.Account
 
 	reason := fmt.Sprintf("it was rolled back to revision %d", to.Number)
 	rollback, err := planner.Rollback(ctx, request, record.Latest(), to, reason)

@@ -77,6 +77,9 @@ func upgradesOnlyInsideWindows(s scheduled) {
 
 	// The hop outlasts the window. It may finish, and the next one waits for a week that is now in summer time.
 	s.setClock("2027-03-28T02:30:00Z")
+	// The stand-in for rollouts would write over a status that came before its own.
+	generation := s.Get("deployment/weekly", "{.metadata.generation}")
+	s.Await("deployment/weekly", "{.status.observedGeneration}", "^"+generation+"$")
 	s.Patch("deployment/weekly", `{"status": {"availableReplicas": 1, "conditions": [
   {"type": "Available", "status": "True"},
   {"type": "Progressing", "status": "True", "reason": "NewReplicaSetAvailable"}]}}`)

@@ -98,6 +98,7 @@ func confinesAnEarlierInstall(t *tenant) {
 	})
 	person.Delete("subscription/veteran")
 	t.Await("events/", `{.items[?(@.reason=="UninstallRefused")].message}`, t.account())
+	expect(t, t.uninstall("veteran", reconciler.Removal{}), t.account())
 	t.Expect(roles, names, "^"+before+"$")
 }
 

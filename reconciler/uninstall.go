@@ -46,6 +46,10 @@ func (c *Cluster) PlanUninstall(ctx context.Context, namespace, name string, rem
 		return nil, err
 	}
 	found.Requests = requestsOf(subscriptions)
+	found.Account, err = c.accounts(ctx)
+	if err != nil {
+		return nil, err
+	}
 	u := &uninstaller{
 		Cluster:       c,
 		planner:       found.Planner,

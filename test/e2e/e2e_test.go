@@ -37,10 +37,11 @@ func TestOnRealPods(t *testing.T) {
 	t.Run("extension", func(t *testing.T) { c.forTest(t, "ledger-system").run(runsAsAClusterExtension) })
 	// Nothing else could run while Chandler is removed.
 	t.Run("leaving", func(t *testing.T) { c.forTest(t, "operators").run(leavesAndComesBack) })
+	// It ends the leader, which the others' commands ask.
+	t.Run("greeting", func(t *testing.T) { c.forTest(t, "greeting").run(runsAndUpgradesAnOperator) })
 
 	for name, scenario := range map[string]func(cluster){
 		"operators": appliesTheUsualFirstSteps,
-		"greeting":  runsAndUpgradesAnOperator,
 		"platform":  runsUnderCrunAndItsScheduler,
 		"probes":    servesAsARestrictedPod,
 		"reported":  survivesTheReportedFaults,
@@ -51,11 +52,7 @@ func TestOnRealPods(t *testing.T) {
 		"commands":  importsRollsBackAndUninstalls,
 	} {
 		t.Run(name, func(t *testing.T) {
-			// Nothing else could make progress while each leader is ended.
-			endsEveryLeader := name == "greeting" && fixture.Full()
-			if !endsEveryLeader {
-				t.Parallel()
-			}
+			t.Parallel()
 			c.forTest(t, name).run(scenario)
 		})
 	}

@@ -83,7 +83,7 @@ func importsRollsBackAndUninstalls(c cluster) {
 	second.Image = "registry.example/chandler/operator:1.1.0"
 	// Its image is not in the mirror, and its rollout gives up soon.
 	broken := catalogtest.Operator{Package: "heavy", Version: "3.0.0", Replaces: "2.0.0"}.
-		Edited("            selector:", "            progressDeadlineSeconds: 15\n            selector:")
+		Edited("            selector:", "            progressDeadlineSeconds: 35\n            selector:")
 
 	tree := catalogtest.Tree(c, first, second)
 	catalog := c.pollCatalog(c.publish("commands", tree))

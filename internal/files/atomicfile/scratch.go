@@ -41,10 +41,14 @@ func lockScratch(dir string) (*scratch, error) {
 		if info, err := os.Lstat(dir); err == nil && !info.IsDir() {
 			return nil, fmt.Errorf("%s is in the way; remove it", dir)
 		}
+		path := filepath.Join(dir, lockName)
+		if _, err := os.Readlink(path); err == nil {
+			return nil, fmt.Errorf("%s is in the way; remove it", path)
+		}
 
 		// The last writer removes the directory and the lock, perhaps while this one waits.
-		lock, err := lockedfile.Edit(filepath.Join(dir, lockName))
-		if _, errDir := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) && errDir != nil {
+		lock, err := lockedfile.Edit(path)
+		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {

@@ -2,10 +2,14 @@ package catalogsource
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-logr/logr"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -83,27 +87,35 @@ func (l *lister) list(ctx context.Context, snapshot *catalogclient.Snapshot) err
 	}
 
 	var changed []*unstructured.Unstructured
-	var describeErr error
+	var errs []error
 	for _, p := range snapshot.Catalog.Packages {
 		content := l.contentHash(snapshot, p.Name)
 		if existing.own[p.Name].Annotations[contentAnnotation] == content {
 			continue
 		}
 		o, err := l.packageManifest(ctx, snapshot, p)
-		if err != nil {
+		if failsEveryCall(err) {
 			// What has been described is still written, so the next try starts from here.
-			describeErr = fmt.Errorf("package %s: %w", p.Name, err)
+			errs = append(errs, err)
 			break
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("package %s: %w", p.Name, err))
+			continue
 		}
 		o.SetAnnotations(map[string]string{contentAnnotation: content})
 		changed = append(changed, o)
 	}
 
 	kept := sets.New(snapshot.Catalog.PackageNames()...)
-	if err := l.sources.writePackages(ctx, nameOf(l.cs), changed, kept); err != nil {
-		return err
-	}
-	return describeErr
+	errs = append(errs, l.sources.writePackages(ctx, nameOf(l.cs), changed, kept))
+	return errors.Join(errs...)
+}
+
+// failsEveryCall reports whether an error is the server's, and says nothing of the package that was asked for.
+func failsEveryCall(err error) bool {
+	general := []codes.Code{codes.Unavailable, codes.DeadlineExceeded, codes.Canceled, codes.Aborted}
+	return slices.Contains(general, status.Code(err))
 }
 
 func (l *lister) contentHash(snapshot *catalogclient.Snapshot, pkg string) string {
@@ -158,10 +170,12 @@ func (s *Sources) writePackages(
 	if err != nil {
 		return err
 	}
+	// One that the API server refuses, as for its name, holds up no other.
+	var errs []error
 	for _, o := range changed {
 		o.SetName(existing.nameFor(o.GetLabels()[kube.PackageLabel], catalog.Name))
 		if _, err := kube.Apply(ctx, s.options.Cluster, o, fieldManager); err != nil {
-			return err
+			errs = append(errs, fmt.Errorf("%s: %w", kube.RefOf(o), err))
 		}
 	}
 
@@ -171,10 +185,10 @@ func (s *Sources) writePackages(
 		}
 		ref := kube.NewRef(packageManifestKind, o.Namespace, o.Name)
 		if err := kube.Delete(ctx, s.options.Cluster, ref); err != nil {
-			return err
+			errs = append(errs, fmt.Errorf("%s: %w", ref, err))
 		}
 	}
-	return nil
+	return errors.Join(errs...)
 }
 
 // removePackages frees the names of a deleted catalog's packages, without waiting for the garbage collector.

@@ -32,7 +32,8 @@ func NewTemplates() *Templates {
 	return &Templates{slots: make(chan struct{}, maxRenderings), runaways: cache.NewExpiring()}
 }
 
-var errNoSlot = &install.WaitingError{Reason: "other charts are being rendered", Recheck: 250 * time.Millisecond}
+// ErrNoSlot says that a chart has to wait its turn.
+var ErrNoSlot = &install.WaitingError{Reason: "other charts are being rendered", Recheck: 250 * time.Millisecond}
 
 // run returns an [install.BlockedError] for a fault of the chart, or of its values.
 func (t *Templates) run(ctx context.Context, b *catalog.Bundle, release chart.Release) (*chart.Output, error) {
@@ -49,7 +50,7 @@ func (t *Templates) run(ctx context.Context, b *catalog.Bundle, release chart.Re
 	case t.slots <- struct{}{}:
 		defer func() { <-t.slots }()
 	default:
-		return nil, errNoSlot
+		return nil, ErrNoSlot
 	}
 	output, err := c.Render(ctx, release)
 	fault, isFault := errors.AsType[*chart.RenderError](err)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/reconciler/internal/change"
 	"github.com/chandler-dev/chandler/reconciler/internal/fetch"
 	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
@@ -30,14 +31,12 @@ func (p *pass) change(ctx context.Context) error {
 	}
 	for _, step := range steps {
 		err := step(ctx)
-		if p.recorded {
+		if p.recorded || p.superseded {
 			return err
 		}
 		if err != nil && !needsPerson(err) && !waitsForEvent(err) {
 			// Such an error may last too, as one from a conversion webhook that is down does.
-			if !p.superseded {
-				p.retry.note(p.updatePolicy(ctx))
-			}
+			p.retry.note(p.updatePolicy(ctx))
 			return err
 		}
 		p.retry.note(err)
@@ -56,20 +55,24 @@ func (p *pass) change(ctx context.Context) error {
 	return moreTelling(heldUp, errPolicy)
 }
 
-// New settings wait this long for an upgrade's bundle, and for its approval. One edit of
+// New settings wait this long for an upgrade's bundle and its rendering, and for its approval. One edit of
 // both version and settings then gives one revision, and a rollback undoes both.
 const (
 	fetchGrace    = 30 * time.Second
-	approvalGrace = 3 * time.Second
+	approvalGrace = 10 * time.Second
 )
 
 // graceForUpgrade returns how much longer new settings wait for an upgrade that an error holds up.
 func (p *pass) graceForUpgrade(err error) time.Duration {
-	wait := upgradeWait{grace: fetchGrace}
+	var wait upgradeWait
 	switch {
+	case len(p.decision.Changes) == 0:
+		return 0
 	case is[*install.ApprovalError](err):
 		wait.grace = approvalGrace
-	case !errors.Is(err, fetch.ErrPending) || len(p.decision.Changes) == 0:
+	case errors.Is(err, fetch.ErrPending), errors.Is(err, change.ErrNoSlot):
+		wait.grace = fetchGrace
+	default:
 		return 0
 	}
 

@@ -112,6 +112,11 @@ func (p *pass) applyDeletionPolicy(ctx context.Context) error {
 	if !unwanted {
 		return nil
 	}
+	// A detach stores a revision and then deletes the request, and the watches may tell of those in either order.
+	isFollowed, err := p.store.IsFollowed(ctx, p.revision)
+	if err != nil || isFollowed {
+		return err
+	}
 	// If a later revision is lost, this one's anchor is gone for that reason, and its policy is out of date.
 	running, err := p.findUnrecorded(ctx)
 	if err != nil {

@@ -95,6 +95,11 @@ func (s *Store) Exists(ctx context.Context, r *Revision) (bool, error) {
 	return secret != nil, err
 }
 
+// IsFollowed is [Store.Exists] for the revision that comes after one.
+func (s *Store) IsFollowed(ctx context.Context, r *Revision) (bool, error) {
+	return s.Exists(ctx, &Revision{Owner: r.Owner, Number: r.Number + 1})
+}
+
 // Trim removes an owner's revisions beyond [History], and the content that only they used.
 func (s *Store) Trim(ctx context.Context, owner install.Owner) error {
 	revisions := s.Record(owner).Revisions

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"path"
 
+	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/catalog/sqlite"
 	"github.com/chandler-dev/chandler/client"
@@ -38,8 +39,11 @@ func Open(ctx context.Context, images *registry.Client, image, dir string) (*Cat
 		return nil, err
 	}
 	db, err := compile(ctx, files, image)
-	if err != nil {
+	if _, isFaulty := errors.AsType[*catalog.FindingsError](err); isFaulty {
 		return nil, fmt.Errorf("%w; chandler validate docker://%s says more: %w", ErrContent, image, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot compile the catalog of %s: %w", image, err)
 	}
 
 	c := &Catalog{Image: image, server: server.New(db)}
