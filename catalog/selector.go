@@ -26,6 +26,9 @@ func ParseSelector(text string) (Selector, error) {
 	if name == "" || emptyChannel {
 		return Selector{}, fmt.Errorf("%q is not of the form PACKAGE[/CHANNEL][@RANGE]", text)
 	}
+	if strings.Contains(name, ",") {
+		return Selector{}, fmt.Errorf("%q names several packages; give each by itself", text)
+	}
 	if hasVersions {
 		if _, err := ParsePin(versions); err != nil {
 			return Selector{}, err

@@ -3,6 +3,7 @@ package indexbuilder
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -10,12 +11,13 @@ import (
 	"strings"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/internal/files/filetree"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
 	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
-// This file looks for signs that somebody has added to a catalog's files, without parsing them.
+// This file looks for signs that somebody has added to a catalog's files, and parses as few of them as it can.
 
 // usualFile is the file in a package's own directory that a build writes.
 const usualFile = "catalog.json"
@@ -41,6 +43,33 @@ func holdsOnlyGenerated(ctx context.Context, dir string, chosen func(packageName
 		return isGenerated(data, packageName), nil
 	})
 	return err == nil && !slices.Contains(generated, false)
+}
+
+// changingPackages reads, from a directory that [holdsOnlyGenerated], the packages that a build gives other text.
+// A build can lose nothing of the rest.
+func changingPackages(ctx context.Context, dir string, built *catalog.Catalog) (*catalog.Catalog, error) {
+	found, err := parallel.Map(ctx, built.Packages, func(p *catalog.Package) ([]*catalog.Package, error) {
+		path := filepath.Join(dir, p.Name, usualFile)
+		existing, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+
+		var wanted bytes.Buffer
+		if err := fbc.Write(&wanted, &catalog.Catalog{Packages: []*catalog.Package{p}}, fbc.JSON); err != nil {
+			return nil, err
+		}
+		if bytes.Equal(existing, wanted.Bytes()) {
+			return nil, nil
+		}
+		// A build mends what is faulty there.
+		c, _ := fbc.Parse(path, existing)
+		return c.Packages, nil
+	})
+	return catalog.New(slices.Concat(found...)), err
 }
 
 // isGenerated goes by the indentation that a build writes, so it is false for a file in any other style.

@@ -79,17 +79,20 @@ func samePlatform(a, b v1.Descriptor) bool {
 
 // writeLayout replaces only what an earlier build could have left.
 func writeLayout(dir string, built transfer.Content) error {
+	if err := checkLayoutDir(dir); err != nil {
+		return err
+	}
+	return catalogimage.WriteLayout(dir, built)
+}
+
+func checkLayoutDir(dir string) error {
 	if err := atomicfile.Finish(dir); err != nil {
 		return err
 	}
 	if !atomicfile.IsEmpty(dir) && !isLayout(dir) {
 		return fmt.Errorf("%s exists and is not an OCI layout; choose a new or empty directory", dir)
 	}
-
-	if err := checkLayoutReplaceable(dir); err != nil {
-		return err
-	}
-	return catalogimage.WriteLayout(dir, built)
+	return checkLayoutReplaceable(dir)
 }
 
 // checkLayoutReplaceable refuses a layout that holds anything but one catalog that Chandler built.

@@ -1,7 +1,10 @@
 package indexbuilder
 
 import (
+	"fmt"
 	"slices"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/chandler-dev/chandler/catalog"
 )
@@ -51,75 +54,110 @@ func faultyParts(findings catalog.Findings) []string {
 	return parts
 }
 
-// missingParts names the bundles, channels and entries that are gone from the packages that remain.
-func missingParts(before, after *catalog.Catalog) []string {
-	var missing []string
-	for _, old := range before.Packages {
-		p := after.Package(old.Name)
-		if p == nil {
-			continue
-		}
-		for _, b := range old.Bundles {
-			if p.Bundle(b.Name) == nil {
-				missing = append(missing, "the bundle "+b.Name)
-			}
-		}
-		for _, channel := range old.Channels {
-			missing = append(missing, missingEntries(p, channel)...)
-		}
-	}
-	return missing
-}
-
-func missingEntries(p *catalog.Package, old *catalog.Channel) []string {
-	name := "the channel " + p.Name + "/" + old.Name
-	channel := p.Channel(old.Name)
-	if channel == nil {
-		return []string{name}
-	}
-	var missing []string
-	for _, e := range old.Entries {
-		if _, listed := channel.Entry(e.Name); !listed {
-			missing = append(missing, e.Name+" from "+name)
-		}
-	}
-	return missing
-}
-
-// lossesOf names the deprecations and the properties that a rebuild takes from what it keeps.
-func lossesOf(existing, rebuilt *catalog.Catalog) []string {
+// lossesOf names what is gone from the packages that remain.
+func lossesOf(before, after *catalog.Catalog) []string {
 	var losses []string
-	compare := func(what, before, after string) {
-		if before != "" && after == "" {
-			losses = append(losses, "the deprecation of "+what)
+	for _, old := range before.Packages {
+		if p := after.Package(old.Name); p != nil {
+			losses = slices.Concat(losses, missingParts(old, p), lostDetails(old, p))
 		}
 	}
-	for _, p := range rebuilt.Packages {
-		old := existing.Package(p.Name)
-		if old == nil {
+	return losses
+}
+
+// missingParts names the bundles, channels and entries that a package has lost.
+func missingParts(old, p *catalog.Package) []string {
+	var missing []string
+	for _, b := range old.Bundles {
+		if p.Bundle(b.Name) == nil {
+			missing = append(missing, "the bundle "+b.Name)
+		}
+	}
+
+	for _, oldChannel := range old.Channels {
+		name := "the channel " + p.Name + "/" + oldChannel.Name
+		channel := p.Channel(oldChannel.Name)
+		if channel == nil {
+			missing = append(missing, name)
 			continue
 		}
-		compare(p.Name, old.Deprecation, p.Deprecation)
-		for _, channel := range old.Channels {
-			if kept := p.Channel(channel.Name); kept != nil {
-				compare(p.Name+"/"+channel.Name, channel.Deprecation, kept.Deprecation)
+		listed := entriesOf(channel)
+		for _, e := range oldChannel.Entries {
+			if _, isListed := listed[e.Name]; !isListed && p.Bundle(e.Name) != nil {
+				missing = append(missing, e.Name+" from "+name)
 			}
 		}
-		for _, b := range old.Bundles {
-			if kept := p.Bundle(b.Name); kept != nil {
-				compare(b.Name, b.Deprecation, kept.Deprecation)
-				losses = append(losses, lostProperties(b, kept)...)
+	}
+	return missing
+}
+
+// lostDetails names what has gone from the parts of a package that remain.
+func lostDetails(old, p *catalog.Package) []string {
+	losses := lostDeprecation(p.Name, old.Deprecation, p.Deprecation)
+	// A default that is a new channel has come with a new version.
+	if old.DefaultChannel != p.DefaultChannel && old.Channel(p.DefaultChannel) != nil {
+		losses = append(losses, old.DefaultChannel+" as the default channel of "+p.Name)
+	}
+	for _, oldChannel := range old.Channels {
+		if channel := p.Channel(oldChannel.Name); channel != nil {
+			name := p.Name + "/" + channel.Name
+			losses = append(losses, lostDeprecation(name, oldChannel.Deprecation, channel.Deprecation)...)
+			losses = append(losses, lostEdges(name, oldChannel, channel)...)
+		}
+	}
+	for _, oldBundle := range old.Bundles {
+		if b := p.Bundle(oldBundle.Name); b != nil {
+			losses = append(losses, lostDeprecation(b.Name, oldBundle.Deprecation, b.Deprecation)...)
+			losses = append(losses, lostProperties(oldBundle, b)...)
+		}
+	}
+	return losses
+}
+
+func lostDeprecation(subject, before, after string) []string {
+	if before == "" || after != "" {
+		return nil
+	}
+	return []string{"the deprecation of " + subject}
+}
+
+// lostEdges passes over an edge that has only moved to another entry, as edges do when a version is added.
+func lostEdges(name string, old, channel *catalog.Channel) []string {
+	upgradable := sets.New[string]()
+	for _, e := range channel.Entries {
+		upgradable.Insert(e.Replaces)
+		upgradable.Insert(e.Skips...)
+	}
+
+	var losses []string
+	listed := entriesOf(channel)
+	for _, oldEntry := range old.Entries {
+		e, isListed := listed[oldEntry.Name]
+		if !isListed {
+			continue
+		}
+		if oldEntry.SkipRange != "" && oldEntry.SkipRange != e.SkipRange {
+			losses = append(losses, fmt.Sprintf("the skipRange %q of %s in %s", oldEntry.SkipRange, e.Name, name))
+		}
+		for _, skipped := range oldEntry.Skips {
+			if !upgradable.Has(skipped) {
+				losses = append(losses, fmt.Sprintf("the upgrade from %s in %s", skipped, name))
 			}
 		}
 	}
 	return losses
 }
 
-// lostProperties looks only at a bundle of the same image. What that lacks, somebody has added in the catalog.
-func lostProperties(before, after *catalog.Bundle) []string {
-	if before.Image == "" || before.Image != after.Image {
-		return nil
+func entriesOf(channel *catalog.Channel) map[string]catalog.Entry {
+	entries := make(map[string]catalog.Entry, len(channel.Entries))
+	for _, e := range channel.Entries {
+		entries[e.Name] = e
 	}
+	return entries
+}
+
+// lostProperties names each type of property that a bundle no longer has.
+func lostProperties(before, after *catalog.Bundle) []string {
 	var losses []string
 	for _, p := range before.Properties {
 		if !slices.ContainsFunc(after.Properties, func(other catalog.Property) bool { return other.Type == p.Type }) {

@@ -118,6 +118,15 @@ func (m *mirror) push(ctx context.Context, push *transfer.Push, images []transfe
 	m.record(images, outcomes)
 
 	for i, image := range images {
+		for _, tag := range push.Spared(image) {
+			m.report(catalog.Finding{
+				Severity: catalog.Warning,
+				Position: catalog.Position{File: m.site.Repository(image.Name) + ":" + tag},
+				Fault:    "it has signatures or attestations that the source lacks, so the source's were not copied",
+				Fix:      "to have those, delete this tag, mirror again, and then add your own again",
+			})
+		}
+
 		previous, isReplaced := push.Previous(image)
 		switch {
 		case !isReplaced || outcomes[i].Err != nil:

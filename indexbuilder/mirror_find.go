@@ -57,17 +57,24 @@ type mirroredCatalog struct {
 type wantedImage struct {
 	// users names the bundles that need it, or where it is listed.
 	users []string
-	rename
+	// renames has one for each name that it is wanted under. An empty one leaves it its own.
+	renames []rename
 	// err is why it cannot be used, if that is known already.
 	err error
 }
 
-func (m *mirror) want(image, user string) *wantedImage {
-	if m.wanted[image] == nil {
-		m.wanted[image] = &wantedImage{}
+func (m *mirror) want(image, user string) { m.wantRenamed(image, user, rename{}) }
+
+func (m *mirror) wantRenamed(image, user string, r rename) {
+	wanted := m.wanted[image]
+	if wanted == nil {
+		wanted = &wantedImage{}
+		m.wanted[image] = wanted
 	}
-	m.wanted[image].users = append(m.wanted[image].users, user)
-	return m.wanted[image]
+	wanted.users = append(wanted.users, user)
+	if !slices.Contains(wanted.renames, r) {
+		wanted.renames = append(wanted.renames, r)
+	}
 }
 
 func (m *mirror) addImageSet(ctx context.Context, path string) error {
@@ -96,8 +103,7 @@ func (m *mirror) addImageSet(ctx context.Context, path string) error {
 	for _, image := range config.Mirror.AdditionalImages {
 		// Reading the file has checked the name.
 		named, _ := reference.ParseNormalizedNamed(strings.TrimPrefix(image.Name, imageScheme))
-		wanted := m.want(reference.TagNameOnly(named).String(), image.At.String())
-		wanted.rename = rename{image.TargetRepo, image.TargetTag}
+		m.wantRenamed(reference.TagNameOnly(named).String(), image.At.String(), rename{image.TargetRepo, image.TargetTag})
 	}
 	return m.addCharts(ctx, filepath.Dir(path), config.Mirror.Helm)
 }
@@ -245,11 +251,17 @@ func (m *mirror) findImages(ctx context.Context) ([]transfer.Image, error) {
 			m.reportImage(catalog.Error, names[i], f.Err.Error())
 			continue
 		}
-		f.Image.Name, err = m.wanted[names[i]].apply(f.Image.Name)
-		if err != nil {
-			return nil, err
+		for _, r := range m.wanted[names[i]].renames {
+			image := f.Image
+			image.Name, err = r.apply(image.Name)
+			if err != nil {
+				return nil, err
+			}
+			images = append(images, image)
 		}
-		images = append(images, f.Image)
+	}
+	if err := checkRenames(images); err != nil {
+		return nil, err
 	}
 	for _, c := range m.catalogs {
 		images = slices.DeleteFunc(images, func(image transfer.Image) bool { return image.Name == c.image.Name })
@@ -260,6 +272,19 @@ func (m *mirror) findImages(ctx context.Context) ([]transfer.Image, error) {
 		return images, m.result.Findings.Err()
 	}
 	return images, nil
+}
+
+// checkRenames fails if two different images have been given one name.
+func checkRenames(images []transfer.Image) error {
+	byName := map[string]transfer.Image{}
+	for _, image := range images {
+		other, isTaken := byName[image.Name.String()]
+		if isTaken && other.Descriptor.Digest != image.Descriptor.Digest {
+			return fmt.Errorf("two images would be named %s; give one another targetRepo or targetTag", image.Name)
+		}
+		byName[image.Name.String()] = image
+	}
+	return nil
 }
 
 // reportImage adds a finding that names all who need an image.

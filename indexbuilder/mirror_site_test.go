@@ -14,6 +14,8 @@ import (
 
 	"github.com/google/go-containerregistry/pkg/crane"
 	"github.com/google/go-containerregistry/pkg/name"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/mutate"
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/remote"
 
@@ -407,10 +409,7 @@ func TestALaterRunLosesNothingOfAnEarlier(t *testing.T) {
 	s := newSite(t)
 	settings := t.TempDir()
 	mirror := func(image string) indexbuilder.Mirrored {
-		const format = "{apiVersion: mirror.openshift.io/v2alpha1, kind: ImageSetConfiguration, " +
-			"mirror: {additionalImages: [{name: %q}]}}"
-		path := files{"set.yaml": fmt.Sprintf(format, image)}.Write(t, t.TempDir()) + "/set.yaml"
-		return must.Get(indexbuilder.MirrorImageSet(t.Context(), path, s.target(), s.MirrorOptions))
+		return must.Get(s.mirrorImages("{name: %q}", image))
 	}
 	first := s.pushImage(s.from, "acme/util:1", "one")
 	must.Do(mirror(first).WriteSettings(settings, true))
@@ -421,4 +420,82 @@ func TestALaterRunLosesNothingOfAnEarlier(t *testing.T) {
 
 	s.ByRegistry = true
 	expectText(t, mirror(first).WriteSettings(settings, true), "the settings of another mirror are there")
+}
+
+// mirrorImages mirrors an ImageSetConfiguration that has only some additionalImages.
+func (s *site) mirrorImages(list string, args ...any) (indexbuilder.Mirrored, error) {
+	const format = "{apiVersion: mirror.openshift.io/v2alpha1, kind: ImageSetConfiguration, " +
+		"mirror: {additionalImages: [%s]}}"
+	dir := files{"set.yaml": fmt.Sprintf(format, fmt.Sprintf(list, args...))}.Write(s, s.TempDir())
+	return indexbuilder.MirrorImageSet(s.Context(), dir+"/set.yaml", s.target(), s.MirrorOptions)
+}
+
+func TestAnImageGetsEveryNameThatItIsWantedUnder(t *testing.T) {
+	s := newSite(t)
+	first := s.pushImage(s.from, "first:1", "one")
+	must.Get(s.mirrorImages("{name: %q}, {name: %[1]q, targetRepo: renamed}", first))
+	expectText(t, fmt.Sprint(s.tags("first"), s.tags("renamed")), "[1] [1]")
+
+	second := s.pushImage(s.from, "second:1", "another")
+	_, err := s.mirrorImages("{name: %q}, {name: %q, targetRepo: first}", first, second)
+	expectText(t, err, "two images would be named", "targetRepo")
+}
+
+func TestAReplacedCatalogKeepsATag(t *testing.T) {
+	s := newSite(t)
+	source := s.publish("catalog:v1", s.running("widget", "1.0.0"))
+	former := must.Get(crane.Digest(s.from.Host + "/catalog:v1"))
+	s.mirror(source, s.target())
+
+	s.mirror(s.publish("catalog:v1", s.running("widget", "2.0.0")), s.target())
+	expectText(t, s.tags("catalog"), "digest-"+strings.Replace(former, ":", "-", 1))
+}
+
+func TestThePlatformsOfAnIndexKeepTheirSignatures(t *testing.T) {
+	s := newSite(t)
+	index := must.Get(random.Index(10, 1, 2))
+	must.Do(remote.WriteIndex(must.Get(name.ParseReference(s.from.Host+"/multi:v1")), index))
+	platform := must.Get(index.IndexManifest()).Manifests[1].Digest
+	s.from.Sign(s.from.Host+"/multi@"+platform.String(), registrytest.NewKey(elliptic.P256(), crypto.SHA256))
+
+	must.Get(s.mirrorImages("{name: %q}", s.from.Host+"/multi:v1"))
+	expectText(t, s.tags("multi"), platform.Hex+".sig")
+}
+
+func TestASiteKeepsItsOwnSignatures(t *testing.T) {
+	s := newSite(t)
+	image := s.pushImage(s.from, "tool:1", "one")
+	digest := must.Get(crane.Digest(image))
+	tag := "tool:" + strings.Replace(digest, ":", "-", 1) + ".sig"
+	newSignature := func() v1.Image { return registrytest.NewKey(elliptic.P256(), crypto.SHA256).Signature(digest) }
+	signAgain := func(signatures v1.Image) v1.Image {
+		added := newSignature()
+		return must.Get(mutate.Append(signatures, mutate.Addendum{
+			Layer:       must.Get(added.Layers())[0],
+			Annotations: must.Get(added.Manifest()).Layers[0].Annotations,
+		}))
+	}
+	expectAtSite := func(want v1.Image, warnings int) {
+		t.Helper()
+		mirrored := must.Get(s.mirrorImages("{name: %q}", image))
+		expectText(t, must.Get(crane.Digest(s.to.Host+"/site/"+tag)), must.Get(want.Digest()).String())
+		if len(mirrored.Findings) != warnings {
+			t.Errorf("got %v, want %d warnings", mirrored.Findings, warnings)
+		}
+	}
+
+	vendors := newSignature()
+	s.from.Push(tag, vendors)
+	expectAtSite(vendors, 0)
+
+	vendors = signAgain(vendors)
+	s.from.Push(tag, vendors)
+	expectAtSite(vendors, 0)
+
+	countersigned := signAgain(vendors)
+	s.to.Push("site/"+tag, countersigned)
+	expectAtSite(countersigned, 0)
+
+	s.from.Push(tag, signAgain(vendors))
+	expectAtSite(countersigned, 1)
 }

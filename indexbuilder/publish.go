@@ -2,6 +2,7 @@ package indexbuilder
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -34,6 +35,26 @@ func (l *loader) pushBundle(ctx context.Context, m graph.Member) error {
 	image, err := catalogimage.Bundle(m.Bundle)
 	if err != nil {
 		return err
+	}
+	digest, err := image.Digest()
+	if err != nil {
+		return err
+	}
+	ref, err := l.registry.Parse(m.Stored.Image)
+	if err != nil {
+		return err
+	}
+
+	// The push reports a registry that cannot be reached.
+	if former, err := l.registry.Head(ctx, ref); err == nil && former.Digest != digest {
+		l.report(catalog.Finding{
+			Severity: catalog.Warning,
+			Position: m.Stored.Origin,
+			Package:  m.Stored.Package,
+			Bundle:   m.Stored.Name,
+			Fault:    fmt.Sprintf("it takes the tag %s from another image, %s", m.Stored.Image, former.Digest),
+			Fix:      "if that one was published, point the tag back at it, and give this bundle a new version",
+		})
 	}
 	return l.registry.Push(ctx, m.Stored.Image, image)
 }

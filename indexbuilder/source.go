@@ -76,7 +76,7 @@ func (l *loader) readPath(ctx context.Context, source string) error {
 		return err
 	case chartbundle.IsChart(source):
 		l.charts.sources = append(l.charts.sources, chartbundle.AtPath(source))
-		l.charts.nearby = append(l.charts.nearby, chartbundle.Beside(source)...)
+		l.charts.nearby = append(l.charts.nearby, chartbundle.Near(source)...)
 		return nil
 	case isDeclaration:
 		l.charts.declarations = append(l.charts.declarations, source)

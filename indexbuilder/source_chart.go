@@ -1,10 +1,11 @@
 package indexbuilder
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
-	"path/filepath"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -132,7 +133,7 @@ func (l *loader) readDeclarations() map[string]chartbundle.Declaration {
 	for _, path := range slices.Concat(l.charts.declarations, l.charts.nearby) {
 		name, _ := chartbundle.ChartOf(path)
 		if earlier, isRepeated := paths[name]; isRepeated {
-			l.checkSameFile(earlier, path)
+			l.checkSameContent(earlier, path)
 			continue
 		}
 		paths[name] = path
@@ -143,11 +144,12 @@ func (l *loader) readDeclarations() map[string]chartbundle.Declaration {
 	return declared
 }
 
-func (l *loader) checkSameFile(earlier, later string) {
-	// Without a working directory, nothing could have been read.
-	first, _ := filepath.Abs(earlier)
-	second, _ := filepath.Abs(later)
-	if first != second {
+// checkSameContent lets each version of a chart have a copy of its declaration.
+func (l *loader) checkSameContent(earlier, later string) {
+	// A file that cannot be read differs from one that can. If that is the earlier, it has been reported.
+	first, _ := os.ReadFile(earlier)
+	second, _ := os.ReadFile(later)
+	if !bytes.Equal(first, second) {
 		l.report(catalog.Finding{
 			Severity: catalog.Error,
 			Position: catalog.Position{File: later},

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"strings"
+	"slices"
 	"testing"
 
 	"github.com/chandler-dev/chandler/catalog"
@@ -61,6 +62,29 @@ func TestAChartBecomesAPackage(t *testing.T) {
 	if load(t, options, tree+"/platform-1.9.0").Catalog.Package("base") == nil {
 		t.Error("one chart alone has its own name")
 	}
+}
+
+func TestADeclarationMayBeInTheChartsDirectory(t *testing.T) {
+	tree := catalogtest.ChartTree(t, platform, platform.At("1.9.0"))
+	for _, version := range []string{platform.Version, "1.9.0"} {
+		files{"platform-" + version + "/platform.chandler.yml": "package: base"}.Write(t, tree)
+	}
+	for _, source := range []string{tree, tree + "/platform-1.9.0"} {
+		expectText(t, load(t, plainHTTP, source).Catalog.PackageNames(), "[base]")
+	}
+}
+
+func TestARoleWithAGeneratedValueIsStillShown(t *testing.T) {
+	const role = `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRole,
+  metadata: {name: reader, annotations: {roll: {{ randAlphaNum 12 | quote }} }}}`
+	tree := catalogtest.ChartTree(t, platform.At("1.0.0", role))
+	built := load(t, plainHTTP, tree).Catalog
+
+	isRole := func(m catalog.Manifest) bool { return m.Name == "reader" }
+	if !slices.ContainsFunc(built.Package("platform").Head().Manifests, isRole) {
+		t.Error("the role is missing")
+	}
+	expectText(t, load(t, plainHTTP, tree).Catalog.Digest(), built.Digest())
 }
 
 func TestFaultsOfCharts(t *testing.T) {

@@ -3,32 +3,10 @@ package indexbuilder
 import (
 	"context"
 	"errors"
-	"fmt"
-	"path/filepath"
 
 	"github.com/chandler-dev/chandler/catalog"
-	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/catalog/sqlite"
-	"github.com/chandler-dev/chandler/internal/files/filetree"
 )
-
-// Outputs says where to store a catalog. An empty field is not written.
-type Outputs struct {
-	// DB is the path of a catalog.db.
-	DB string
-	// FBC is the directory of a file-based catalog.
-	FBC string
-	// FBCFormat is for the files of packages that are new there. By default they follow the others, or else are JSON.
-	FBCFormat fbc.Format
-	// Image is a reference to push the catalog's image to, and OCILayout a directory to write it to.
-	Image, OCILayout string
-	// ServerImage is the image that the catalog's is built on: a reference, or an
-	// OCI layout. By default it is made of the running program, which must then be
-	// a Linux build of chandler.
-	ServerImage string
-	// Platforms, such as "linux/arm64", default to the server's. Several make an image index.
-	Platforms []string
-}
 
 // A WriteReport says what [WriteWithReport] did.
 type WriteReport struct {
@@ -40,8 +18,8 @@ type WriteReport struct {
 	// KeptDocuments is the same for custom documents outside those packages. Each
 	// is given as SCHEMA/NAME, or as SCHEMA if it has no name.
 	KeptDocuments []string
-	// Dropped names each package, custom document, deprecation and property that the directory has lost,
-	// since the sources lack it, and any faulty text that was replaced.
+	// Dropped names all that the directory has lost since the sources lack it, from a package
+	// down to an edge or a property, and any faulty text that was replaced.
 	Dropped []string
 }
 
@@ -64,6 +42,9 @@ func WriteWithReport(ctx context.Context, result Result, outputs Outputs, option
 	if err := result.Catalog.Validate().Err(); err != nil {
 		return report, err
 	}
+	if err := outputs.Check(ctx); err != nil {
+		return report, err
+	}
 	writeOthers := func() error {
 		var err error
 		report.Pushed, err = writeCompiled(ctx, result.Catalog, outputs, options)
@@ -72,9 +53,6 @@ func WriteWithReport(ctx context.Context, result Result, outputs Outputs, option
 	if outputs.FBC == "" {
 		err := writeOthers()
 		return report, err
-	}
-	if samePath(outputs.FBC, outputs.DB) || samePath(outputs.FBC, outputs.OCILayout) {
-		return report, fmt.Errorf("%s is named for two outputs; give each a path of its own", outputs.FBC)
 	}
 
 	dir, err := writeCatalogDir(ctx, outputs, result, writeOthers)
@@ -118,15 +96,4 @@ func writeCompiled(ctx context.Context, c *catalog.Catalog, outputs Outputs, opt
 		return pushed, nil
 	}
 	return pushed, sqlite.Write(ctx, outputs.DB, c)
-}
-
-// samePath also compares paths that do not exist yet.
-func samePath(a, b string) bool {
-	if b == "" {
-		return false
-	}
-	// Without a working directory, nothing can be written.
-	first, _ := filepath.Abs(a)
-	second, _ := filepath.Abs(b)
-	return first == second || filetree.Same(a, b)
 }

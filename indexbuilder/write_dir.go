@@ -97,6 +97,11 @@ func (d *catalogDir) joinExisting(ctx context.Context, result Result) error {
 	isRebuilt := func(name string) bool { return builtBefore(name) && result.Catalog.Package(name) != nil }
 	// Reading a large catalog takes several times as long as rebuilding it.
 	if d.layout.Format != fbc.YAML && !result.hasTemplate && holdsOnlyGenerated(ctx, d.path, isRebuilt) {
+		changing, err := changingPackages(ctx, d.path, result.Catalog)
+		if err != nil {
+			return err
+		}
+		d.losses = lossesOf(changing, result.Catalog)
 		return nil
 	}
 
@@ -202,7 +207,13 @@ func checkNothingLeftOut(ctx context.Context, path string, salvaged *catalog.Cat
 	if err != nil {
 		return err
 	}
-	lost := slices.Concat(removalsOf(existing, salvaged), missingParts(existing, salvaged), faultyParts(findings))
+	lost := removalsOf(existing, salvaged)
+	for _, old := range existing.Packages {
+		if p := salvaged.Package(old.Name); p != nil {
+			lost = append(lost, missingParts(old, p)...)
+		}
+	}
+	lost = append(lost, faultyParts(findings)...)
 	if len(lost) == 0 {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/chandler-dev/chandler/catalog"
+	"github.com/chandler-dev/chandler/catalog/fbc"
 	"github.com/chandler-dev/chandler/indexbuilder"
 	"github.com/chandler-dev/chandler/internal/must"
 	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
@@ -239,4 +240,40 @@ func TestARefusedDirectoryStopsEveryOutput(t *testing.T) {
 	path := t.TempDir() + "/both"
 	_, err := indexbuilder.Write(t.Context(), built, indexbuilder.Outputs{FBC: path, DB: path}, plainHTTP)
 	expectText(t, err, "two outputs")
+}
+
+func TestARebuildNamesEachEditThatItUndoes(t *testing.T) {
+	for _, format := range []fbc.Format{fbc.JSON, fbc.YAML} {
+		source := catalogtest.Tree(t, widget("1.0.0"), widget("2.0.0"), gadget)
+		outputs := indexbuilder.Outputs{FBC: t.TempDir(), FBCFormat: format}
+		rebuild := func() []string {
+			return must.Get(indexbuilder.WriteWithReport(t.Context(), load(t, plainHTTP, source), outputs, plainHTTP)).Dropped
+		}
+		rebuild()
+
+		edited := load(t, plainHTTP, outputs.FBC, catalogtest.Tree(t, widget("3.0.0")))
+		p := edited.Catalog.Package("widget").WithEntry("chosen", catalog.Entry{Name: "widget.v1.0.0"})
+		p.Channel("stable").Entries[1].SkipRange = "<2.0.0"
+		p.Channel("stable").Entries[1].Skips = []string{"widget.v0.9.0"}
+		edited.Catalog = catalog.New([]*catalog.Package{p, edited.Catalog.Package("gadget")})
+		write(t, edited, outputs)
+
+		expectText(t, rebuild(), "the bundle widget.v3.0.0", "the channel widget/chosen",
+			`the skipRange "<2.0.0" of widget.v2.0.0`, "the upgrade from widget.v0.9.0")
+		if again := rebuild(); len(again) > 0 {
+			t.Errorf("in %s, a second rebuild has dropped %v", format, again)
+		}
+	}
+}
+
+func TestAPushSaysThatItMovesATag(t *testing.T) {
+	r := startRegistry(t)
+	first := widget("1.0.0")
+	for range 2 {
+		if findings := pushBundles(t, r, catalogtest.Tree(t, first)).Findings; len(findings) > 0 {
+			t.Errorf("got %v", findings)
+		}
+	}
+	rewritten := first.Edited("An operator for tests", "Another")
+	expectText(t, pushBundles(t, r, catalogtest.Tree(t, rewritten)).Findings, "takes the tag "+r.Host+"/widget:1.0.0")
 }

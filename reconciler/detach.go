@@ -4,11 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -212,11 +210,7 @@ func resuming(sub requester, r *revision.Revision) requester {
 		spec.StartingCSV = r.Bundle.Name
 	}
 	resumed := sub.withSpec(spec)
-
-	annotations := maps.Clone(sub.Annotations)
-	delete(annotations, kube.RevisionAnnotation)
-	delete(annotations, corev1.LastAppliedConfigAnnotation)
-	resumed.object().SetAnnotations(annotations)
+	resumed.object().SetAnnotations(ownAnnotations(sub))
 	return resumed
 }
 

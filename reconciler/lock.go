@@ -50,7 +50,7 @@ func (d *Declared) lock(result resolver.Result) []requester {
 			spec.Source = choice.Catalog.Name
 		}
 		pinned := sub.withSpec(spec)
-		pinned.object().SetAnnotations(nil)
+		pinned.object().SetAnnotations(ownAnnotations(sub))
 		locked = append(locked, pinned)
 	}
 	return locked

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -98,6 +100,14 @@ func (r requester) withSpec(spec v1alpha1.SubscriptionSpec) requester {
 	extension := olmv1.FromSubscription(&sub)
 	extension.Spec = olmv1.WithSpec(r.extension.Spec, spec)
 	return ofExtension(extension)
+}
+
+// ownAnnotations returns those that a person has written, and none that Chandler or kubectl has.
+func ownAnnotations(r requester) map[string]string {
+	annotations := maps.Clone(r.Annotations)
+	delete(annotations, kube.RevisionAnnotation)
+	delete(annotations, corev1.LastAppliedConfigAnnotation)
+	return annotations
 }
 
 // withInstalled returns a copy whose status names only a bundle.

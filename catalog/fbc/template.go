@@ -41,6 +41,10 @@ func templateEntry(c *catalog.Catalog, d Document) ([]byte, error) {
 		return d.JSON()
 	}
 	b := c.Package(d.Package).Bundle(d.Name)
+	if b.Chart() != nil {
+		return nil, fmt.Errorf("a template names bundles by their images, and %s is a chart, which has none; "+
+			"choose the other packages with --keep", b.Name)
+	}
 	if b.Image == "" {
 		return nil, fmt.Errorf("a template names bundles by their images, and %s has none; "+
 			"give bundles from directories one with --bundle-image", b.Name)

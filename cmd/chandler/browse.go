@@ -35,7 +35,7 @@ func addOneCatalogFlags(command *cobra.Command) *browseFlags {
 	f := &browseFlags{sourceFlags: addSourceFlags(command)}
 	command.Flags().StringVar(&f.source, "catalog", cmp.Or(os.Getenv("CHANDLER_CATALOG"), "catalog.db"),
 		"look at this `SOURCE`; the default comes from $CHANDLER_CATALOG")
-	command.Flags().Lookup("catalog").DefValue = withoutUserinfo(f.source)
+	command.Flags().Lookup("catalog").DefValue = withoutLogins(f.source)
 	return f
 }
 

@@ -46,6 +46,9 @@ func (f *buildFlags) checkedOutputs() (indexbuilder.Outputs, error) {
 	if hasImageFlags && !makesImage(outputs) {
 		return outputs, usagef("--platform and --server-image are for an image; add --image or --oci-layout")
 	}
+	if outputs.DB == "yaml" || outputs.DB == "json" {
+		return outputs, usagef("here -o names the file of a catalog.db; for %s, use --fbc DIR --fbc-format %[1]s", outputs.DB)
+	}
 	if outputs.FBCFormat != "" && outputs.FBC == "" {
 		return outputs, usagef("--fbc-format is for a directory; add --fbc")
 	}
@@ -62,6 +65,9 @@ func makesImage(outputs indexbuilder.Outputs) bool {
 func (f *buildFlags) build(command *cobra.Command, sources []string) error {
 	outputs, err := f.checkedOutputs()
 	if err != nil {
+		return err
+	}
+	if err := outputs.Check(command.Context()); err != nil {
 		return err
 	}
 	f.Neighbours = outputs.FBC
@@ -165,7 +171,7 @@ func droppedWarning(report indexbuilder.WriteReport, outputs indexbuilder.Output
 	}
 	return []string{
 		fmt.Sprintf("%s: warning: dropped what the sources lack: %s", outputs.FBC, strings.Join(report.Dropped, ", ")),
-		"  to keep one, add it to the sources: a deprecation to the template, a property to the bundle's metadata",
+		"  to keep such things, put them in the sources, or add versions with " + outputs.FBC + " as the first source",
 	}
 }
 

@@ -26,7 +26,7 @@ func printFindings(command *cobra.Command, findings catalog.Findings, wentOn boo
 		if f.Severity == catalog.Error && wentOn {
 			f.Severity = "left out"
 		}
-		command.PrintErrln(withoutUserinfo(f.String()))
+		command.PrintErrln(withoutLogins(f.String()))
 	}
 }
 

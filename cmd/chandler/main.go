@@ -57,6 +57,7 @@ func run(args []string) int {
 	root.SetOut(stdout)
 	// Cobra would add this only as it runs, too late for what follows.
 	root.InitDefaultCompletionCmd()
+	root.PersistentPreRunE = func(*cobra.Command, []string) error { return refuseLogins(args) }
 	started := false
 	forEach(root, refuseUnknownSubcommands)
 	forEach(root, explainArguments)
@@ -73,7 +74,7 @@ func run(args []string) int {
 	case errors.Is(err, errReported):
 		return exitFault
 	case !started || errors.As(err, &usageError{}):
-		text := withoutUserinfo(plain.Text(err.Error()))
+		text := withoutLogins(plain.Text(err.Error()))
 		root.PrintErrf("%s: %v\nRun '%[1]s --help' for usage.\n", command.CommandPath(), text)
 		return exitUsage
 	default:

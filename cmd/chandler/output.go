@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -133,15 +132,9 @@ func printLines(w io.Writer, indent string, texts ...string) {
 	}
 }
 
-// userinfo leaves out docker://, in which an @ comes before a digest.
-var userinfo = regexp.MustCompile(`(?i)\b((?:https?|oci|grpc)://)[^\s/]*@`)
-
-// withoutUserinfo removes the login from each URL in a text. The name goes too, since it may be a token.
-func withoutUserinfo(text string) string { return userinfo.ReplaceAllString(text, "$1") }
-
 // errorText indents the further lines of an error, so that what it quotes cannot pass for a message of its own.
 func errorText(err error) string {
-	text := withoutUserinfo(plain.Text(err.Error()))
+	text := withoutLogins(plain.Text(err.Error()))
 	// Findings keep what they quote on one line.
 	if _, ok := errors.AsType[*catalog.FindingsError](err); ok {
 		return text

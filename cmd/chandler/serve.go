@@ -118,7 +118,7 @@ func (f *serveFlags) writeTerminationLog(command *cobra.Command, fault error) {
 		return
 	}
 	defer file.Close()
-	fmt.Fprintln(file, withoutUserinfo(fault.Error()))
+	fmt.Fprintln(file, withoutLogins(fault.Error()))
 }
 
 func (f *serveFlags) serve(command *cobra.Command, sources []string) error {
@@ -184,8 +184,7 @@ func (f *serveFlags) open(ctx context.Context, sources []string, options indexbu
 	db, findings, err := indexbuilder.Open(ctx, sources, indexDirs, options)
 	for _, finding := range findings {
 		if finding.Severity == catalog.Warning || err == nil {
-			place := withoutUserinfo(finding.Position.String())
-			f.config.Log.Warn(withoutUserinfo(finding.Fault), "at", place, "fix", finding.Fix)
+			f.config.Log.Warn(finding.Fault, "at", finding.Position.String(), "fix", finding.Fix)
 		}
 	}
 	return db, err

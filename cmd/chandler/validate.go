@@ -61,9 +61,7 @@ func printValidation(command *cobra.Command, format string, findings catalog.Fin
 	case "markdown":
 		printFindingsAsMarkdown(out, findings)
 	default:
-		for _, f := range findings {
-			command.PrintErrln(f)
-		}
+		printFindings(command, findings, false)
 		command.PrintErrln(countFindings(findings))
 	}
 	return nil

@@ -38,6 +38,9 @@ type declarationFile struct {
 
 // ChartOf returns the name of the chart that a file declares something of, if it is such a file.
 func ChartOf(path string) (name string, ok bool) {
+	if name, ok := strings.CutSuffix(filepath.Base(path), ".chandler.yml"); ok {
+		return name, true
+	}
 	return strings.CutSuffix(filepath.Base(path), DeclarationSuffix)
 }
 

@@ -1,6 +1,7 @@
 package chartbundle
 
 import (
+	"bytes"
 	"encoding/json"
 	"maps"
 	"path"
@@ -18,6 +19,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/format/chart"
+	"github.com/chandler-dev/chandler/internal/must"
 )
 
 // shownKinds are kept beside the chart, so that a server can describe it without rendering. They are never applied.
@@ -42,12 +44,7 @@ func (c *conversion) derive(output *chart.Output) error {
 			shown = append(shown, object)
 		}
 		for _, data := range shown {
-			// The same chart has to give the same catalog.
-			isGenerated := func(value string) bool { return strings.Contains(string(data), `"`+value+`"`) }
-			if slices.ContainsFunc(output.Generated, isGenerated) {
-				continue
-			}
-			manifest, err := chart.NewManifest(data)
+			manifest, err := chart.NewManifest(masked(data, output.Generated))
 			if err != nil {
 				return err
 			}
@@ -55,6 +52,19 @@ func (c *conversion) derive(output *chart.Output) error {
 		}
 	}
 	return nil
+}
+
+// masked hides the values that differ with each rendering, since the same chart has to give the same catalog.
+func masked(object json.RawMessage, generated []string) json.RawMessage {
+	for _, value := range generated {
+		if value == "" {
+			continue
+		}
+		// Text always encodes.
+		quoted := must.Get(json.Marshal(value))
+		object = bytes.ReplaceAll(object, quoted, []byte(`"`+chart.Mask+`"`))
+	}
+	return object
 }
 
 func (c *conversion) provide(p catalog.Property) {

@@ -32,7 +32,9 @@ func (c *conversion) describe() {
 		Annotations: c.annotations(),
 		Description: cmp.Or(c.Readme, about.Description),
 		Keywords:    about.Keywords,
-		Links:       []olm.AppLink{{Name: "Home", URL: about.Home}},
+	}
+	if about.Home != "" {
+		described.Links = append(described.Links, olm.AppLink{Name: "Home", URL: about.Home})
 	}
 	for _, source := range about.Sources {
 		described.Links = append(described.Links, olm.AppLink{Name: "Source", URL: source})
@@ -65,18 +67,27 @@ func (c *conversion) annotations() map[string]string {
 	return annotations
 }
 
-// changes are each written as text, or as a kind and a description.
 func (c *conversion) changes() []string {
 	var changes []string
 	for _, item := range annotation[[]json.RawMessage](c, "changes") {
-		var change struct{ Kind, Description string }
-		if json.Unmarshal(item, &change.Description) != nil && json.Unmarshal(item, &change) != nil {
-			continue
+		if text := changeText(item); text != "" {
+			changes = append(changes, strings.Join(strings.Fields(text), " "))
 		}
-		text := strings.TrimPrefix(change.Kind+": "+change.Description, ": ")
-		changes = append(changes, strings.Join(strings.Fields(text), " "))
 	}
 	return changes
+}
+
+// changeText reads a change that is written as text, or as a kind and a description. Any other is empty.
+func changeText(item json.RawMessage) string {
+	var text string
+	if json.Unmarshal(item, &text) == nil {
+		return text
+	}
+	var change struct{ Kind, Description string }
+	if json.Unmarshal(item, &change) != nil {
+		return ""
+	}
+	return strings.TrimPrefix(change.Kind+": "+change.Description, ": ")
 }
 
 func (c *conversion) annotatedImages() []string {

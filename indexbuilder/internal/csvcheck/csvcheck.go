@@ -53,6 +53,9 @@ func Check(b *catalog.Bundle) (catalog.Findings, error) {
 		}
 		if source() != nil {
 			finding.Position = source().Position(splitPath(p.path)...)
+		} else {
+			// In a catalog's file, the line says little.
+			finding.Fault = "in " + b.Name + ", " + finding.Fault
 		}
 		findings = append(findings, finding)
 	}

@@ -35,6 +35,7 @@ func checkRules(csv *olm.ClusterServiceVersion) problems {
 	}
 
 	found.checkAnnotations(csv.Annotations)
+	found.checkOwnedNames(csv)
 	found.checkExamples(csv)
 	found.checkInstallModes(csv)
 	found.checkDeployments(csv)
@@ -70,6 +71,15 @@ func (p *problems) checkAnnotations(annotations map[string]string) {
 	}
 }
 
+func (p *problems) checkOwnedNames(csv *olm.ClusterServiceVersion) {
+	for i, crd := range csv.Spec.CustomResourceDefinitions.Owned {
+		if !strings.Contains(crd.Name, ".") {
+			at := fmt.Sprintf("spec.customresourcedefinitions.owned[%d].name", i)
+			p.add(at, fmt.Sprintf("cannot be %q", crd.Name), "write it as plural.group")
+		}
+	}
+}
+
 func (p *problems) checkExamples(csv *olm.ClusterServiceVersion) {
 	key := "alm-examples"
 	if _, ok := csv.Annotations[key]; !ok {
@@ -87,12 +97,8 @@ func (p *problems) checkExamples(csv *olm.ClusterServiceVersion) {
 	}
 
 	owned := map[schema.GroupVersionKind]bool{}
-	for i, crd := range csv.Spec.CustomResourceDefinitions.Owned {
-		_, group, ok := strings.Cut(crd.Name, ".")
-		if !ok {
-			at := fmt.Sprintf("spec.customresourcedefinitions.owned[%d].name", i)
-			p.add(at, fmt.Sprintf("cannot be %q", crd.Name), "write it as plural.group")
-		}
+	for _, crd := range csv.Spec.CustomResourceDefinitions.Owned {
+		_, group, _ := strings.Cut(crd.Name, ".")
 		owned[schema.GroupVersionKind{Group: group, Version: crd.Version, Kind: crd.Kind}] = true
 	}
 	for _, api := range csv.Spec.APIServiceDefinitions.Owned {
@@ -181,21 +187,27 @@ func (p *problems) checkPods(path string, deployment olm.StrategyDeploymentSpec)
 	if len(template.Spec.Containers) == 0 {
 		p.add(path+".template.spec.containers", "is empty", "add the operator's container")
 	}
-	for i, container := range template.Spec.Containers {
-		at := fmt.Sprintf("%s.template.spec.containers[%d]", path, i)
-		if container.Image == "" {
-			p.add(at, "has no image", "name one")
-		}
-		if len(validation.IsDNS1123Label(container.Name)) > 0 {
-			p.add(at+".name", fmt.Sprintf("cannot be %q", container.Name), "use lower-case letters, digits and hyphens")
-		}
-		policies := []corev1.PullPolicy{"", corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}
-		if !slices.Contains(policies, container.ImagePullPolicy) {
-			p.add(at+".imagePullPolicy", fmt.Sprintf("cannot be %q", container.ImagePullPolicy),
-				fmt.Sprintf("choose one of %v", policies[1:]))
-		}
-		p.checkMounts(at, container, template.Spec.Volumes)
+	for i, container := range template.Spec.InitContainers {
+		p.checkContainer(fmt.Sprintf("%s.template.spec.initContainers[%d]", path, i), container, template.Spec.Volumes)
 	}
+	for i, container := range template.Spec.Containers {
+		p.checkContainer(fmt.Sprintf("%s.template.spec.containers[%d]", path, i), container, template.Spec.Volumes)
+	}
+}
+
+func (p *problems) checkContainer(path string, container corev1.Container, volumes []corev1.Volume) {
+	if container.Image == "" {
+		p.add(path, "has no image", "name one")
+	}
+	if len(validation.IsDNS1123Label(container.Name)) > 0 {
+		p.add(path+".name", fmt.Sprintf("cannot be %q", container.Name), "use lower-case letters, digits and hyphens")
+	}
+	policies := []corev1.PullPolicy{"", corev1.PullAlways, corev1.PullIfNotPresent, corev1.PullNever}
+	if !slices.Contains(policies, container.ImagePullPolicy) {
+		p.add(path+".imagePullPolicy", fmt.Sprintf("cannot be %q", container.ImagePullPolicy),
+			fmt.Sprintf("choose one of %v", policies[1:]))
+	}
+	p.checkMounts(path, container, volumes)
 }
 
 func (p *problems) checkMounts(path string, container corev1.Container, volumes []corev1.Volume) {

@@ -118,6 +118,10 @@ func (p *problems) addRefusals(faults field.ErrorList) {
 // adviceFor looks for a key of nearly the name beside an unknown one, and then for one of that name nearby.
 func (d definition) adviceFor(path string) string {
 	steps := splitPath(path)
+	if len(steps) == 0 {
+		// The key is nothing but dots or brackets.
+		return "delete it"
+	}
 	key := steps[len(steps)-1]
 	above := []*schema.Structural{d.structure}
 	for _, step := range steps[:len(steps)-1] {

@@ -41,7 +41,7 @@ func withEntry(p *catalog.Package, channelName string, m Member, mode Mode) *cat
 	entry := m.Entry
 	if mode != Replaces {
 		entry.Replaces = ""
-		entry.Skips = nil
+		entry.Skips = skipsFromOutside(p, channelName, m)
 		return p.WithEntry(channelName, entry)
 	}
 
@@ -55,4 +55,17 @@ func withEntry(p *catalog.Package, channelName string, m Member, mode Mode) *cat
 	channel.Entries = append(slices.Clone(channel.Entries), entry)
 	p.Channels[i] = &channel
 	return p
+}
+
+// skipsFromOutside returns those of a member's skips that the channel does not list. Its versions decide on the rest.
+func skipsFromOutside(p *catalog.Package, channelName string, m Member) []string {
+	channel := p.Channel(channelName)
+	if channel == nil {
+		return m.Entry.Skips
+	}
+	isListed := func(name string) bool {
+		_, listed := channel.Entry(name)
+		return listed
+	}
+	return slices.DeleteFunc(slices.Clone(m.Entry.Skips), isListed)
 }

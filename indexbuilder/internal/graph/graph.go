@@ -6,6 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 )
@@ -160,8 +162,9 @@ func chooseDefault(p *catalog.Package, sorted []Member) catalog.Findings {
 // entriesByVersion makes each version replace the one before it. With skipPatch, only the
 // last patch of each minor version does so, and it skips the earlier patches.
 func entriesByVersion(sorted []Member, skipPatch bool) []catalog.Entry {
-	isMember := func(name string) bool {
-		return slices.ContainsFunc(sorted, func(m Member) bool { return m.name() == name })
+	members := sets.New[string]()
+	for _, m := range sorted {
+		members.Insert(m.name())
 	}
 
 	var entries []catalog.Entry
@@ -172,7 +175,7 @@ func entriesByVersion(sorted []Member, skipPatch bool) []catalog.Entry {
 		e.Replaces = ""
 		// Declared skips can only add upgrades from versions that are not here.
 		e.Skips = slices.Clone(e.Skips)
-		e.Skips = slices.DeleteFunc(e.Skips, isMember)
+		e.Skips = slices.DeleteFunc(e.Skips, members.Has)
 
 		hasLaterPatch := i+1 < len(sorted) && sameMinorVersion(m, sorted[i+1])
 		if skipPatch && hasLaterPatch {

@@ -51,7 +51,7 @@ func (a *Archive) PlanPush(ctx context.Context, client *registry.Client, site Si
 
 // findOmitted reports whether the site has all that the archive omits of an image, and tells the push where.
 func (a *Archive) findOmitted(ctx context.Context, p *Push, image Image) (bool, error) {
-	manifests, err := readParts(ctx, a, p.missingOf(image))
+	manifests, err := readParts(ctx, a, p.planOf(image).missing)
 	if registry.IsMissing(err) {
 		return false, nil
 	}
@@ -69,8 +69,11 @@ func (a *Archive) findOmitted(ctx context.Context, p *Push, image Image) (bool, 
 				return false, err
 			}
 			isThere, err := base.hasBlob(ctx, blob)
-			if err != nil || !isThere {
+			if err != nil {
 				return false, registry.Explain(base.repository.String(), err)
+			}
+			if !isThere {
+				return false, nil
 			}
 			p.homes.Store(blob.Digest, base.repository)
 		}

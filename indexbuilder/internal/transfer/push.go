@@ -26,29 +26,11 @@ type Push struct {
 	site   Site
 	pusher *remote.Pusher
 	images []Image
-	// missing has, by an image's name, the parts of it that the registry lacks.
-	missing sync.Map
-	// previous has, by an image's name, the digest that its tag had.
-	previous sync.Map
+	// plans has one for each image, by its name.
+	plans map[string]imagePlan
 	// homes has, by its digest, a repository of the site that holds a blob. From there it need not be sent again.
 	homes sync.Map
 	tally tally
-}
-
-// PlanPush finds what a site lacks of some images, and fails if they cannot all be pushed. It writes nothing.
-func PlanPush(ctx context.Context, client *registry.Client, site Site, images []Image) (*Push, error) {
-	if err := site.checkDistinct(images); err != nil {
-		return nil, err
-	}
-	pusher, err := remote.NewPusher(client.Remote(ctx)...)
-	if err != nil {
-		return nil, err
-	}
-	p := &Push{client: client, site: site, pusher: pusher, images: images}
-	_, err = parallel.MapN(ctx, concurrency, images, func(image Image) (struct{}, error) {
-		return struct{}{}, p.survey(ctx, image)
-	})
-	return p, err
 }
 
 func (p *Push) repository(original reference.Named) (name.Repository, error) {
@@ -59,51 +41,10 @@ func (p *Push) repository(original reference.Named) (name.Repository, error) {
 	return ref.Context(), nil
 }
 
-func (p *Push) survey(ctx context.Context, image Image) error {
-	repository, err := p.repository(image.Name)
-	if err != nil {
-		return err
-	}
-	var missing []Attachment
-	for _, part := range image.parts() {
-		isThere := true
-		for _, tag := range tagsOf(part) {
-			there, err := p.client.Head(ctx, repository.Tag(tag))
-			// Some registries refuse to tell of a repository that does not exist yet, and then take the push.
-			if err != nil && !registry.IsMissing(err) && !registry.IsRefused(err) {
-				return registry.Explain(repository.Tag(tag).String(), err)
-			}
-			isThere = isThere && err == nil && there.Digest == part.Descriptor.Digest
-			if err == nil && tag == image.tag() && there.Digest != image.Descriptor.Digest {
-				p.previous.Store(image.Name.String(), there.Digest)
-			}
-		}
-		if !isThere {
-			missing = append(missing, part)
-		}
-	}
-	p.missing.Store(image.Name.String(), missing)
-	return nil
-}
-
-func (p *Push) missingOf(image Image) []Attachment {
-	missing, _ := p.missing.Load(image.Name.String())
-	return missing.([]Attachment)
-}
-
-// Previous returns, by digest, the image of the site that one will take its tag from, if there is one.
-func (p *Push) Previous(image Image) (string, bool) {
-	digest, ok := p.previous.Load(image.Name.String())
-	if !ok {
-		return "", false
-	}
-	return fmt.Sprintf("%s@%s", p.site.Repository(image.Name), digest), true
-}
-
 // Run returns an outcome for each image.
 func (p *Push) Run(ctx context.Context, options Options) ([]Outcome, error) {
 	return copyAll(ctx, p.images, options, func(image Image) Outcome {
-		outcome := Outcome{IsNew: len(p.missingOf(image)) > 0}
+		outcome := Outcome{IsNew: len(p.planOf(image).missing) > 0}
 		var err error
 		outcome.Bytes, err = p.push(ctx, image, options.DryRun)
 		if err != nil {
@@ -118,13 +59,13 @@ func (p *Push) push(ctx context.Context, image Image, dryRun bool) (int64, error
 	if err != nil {
 		return 0, err
 	}
-	if !dryRun && !image.IsCatalog {
+	if !dryRun {
 		if err := p.keepPrevious(ctx, repository, image); err != nil {
 			return 0, err
 		}
 	}
 	job := pushJob{Push: p, source: image.Source, repository: repository, dryRun: dryRun}
-	for _, part := range p.missingOf(image) {
+	for _, part := range p.planOf(image).missing {
 		m, err := readManifest(ctx, image.Source, part.Descriptor, 0)
 		if err != nil {
 			return 0, err
@@ -138,16 +79,15 @@ func (p *Push) push(ctx context.Context, image Image, dryRun bool) (int64, error
 
 // keepPrevious gives another tag to the image that one takes its own from. That may be what a cluster runs.
 func (p *Push) keepPrevious(ctx context.Context, repository name.Repository, image Image) error {
-	stored, isReplaced := p.previous.Load(image.Name.String())
-	if !isReplaced {
+	digest := p.planOf(image).previous
+	if digest == nil {
 		return nil
 	}
-	digest := stored.(v1.Hash)
 	previous, err := remote.Get(repository.Digest(digest.String()), p.client.Remote(ctx)...)
 	if err != nil {
 		return err
 	}
-	return p.pusher.Put(ctx, repository.Tag(DigestTag(digest)), previous)
+	return p.pusher.Put(ctx, repository.Tag(DigestTag(*digest)), previous)
 }
 
 // A pushJob is one image on its way.

@@ -57,6 +57,9 @@ func (s Site) Mirrors(images []reference.Named) (mirrors registry.Mirrors, isFla
 		return s.Repository(image) != nested.Repository(image)
 	})
 	for _, image := range images {
+		if isAtSite := s.Repository(image) == image.Name(); isAtSite {
+			continue
+		}
 		mirror := registry.Mirror{From: reference.Domain(image), To: s.base(reference.Domain(image))}
 		if isFlattened {
 			mirror = registry.Mirror{From: image.Name(), To: s.Repository(image)}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/distribution/reference"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"github.com/chandler-dev/chandler/internal/parallel"
 )
@@ -64,6 +65,9 @@ type manifest struct {
 	children   []*manifest
 	blobs      []v1.Descriptor
 }
+
+func (m *manifest) RawManifest() ([]byte, error)        { return m.raw, nil }
+func (m *manifest) MediaType() (types.MediaType, error) { return m.descriptor.MediaType, nil }
 
 // maxNesting is far more than any tool writes.
 const maxNesting = 8
