@@ -93,6 +93,14 @@ func (g *Graph) Successors(from *Bundle) []*Bundle {
 	return successors
 }
 
+// Next returns the first of [Graph.Successors], or nil if there is none.
+func (g *Graph) Next(from *Bundle) *Bundle {
+	for position := range g.successors(from, 0) {
+		return g.nodes[position].bundle
+	}
+	return nil
+}
+
 // successors yields their positions in order, leaving out those before first.
 func (g *Graph) successors(from *Bundle, first int) iter.Seq[int] {
 	return func(yield func(int) bool) {

@@ -39,7 +39,10 @@ func (c *Cluster) Apply(
 		}
 		f := &follower{Cluster: c, key: sub.name(), shown: shown, progress: progress}
 		f.leaving = shown.upgradeOf(sub.owner())
-		f.earlierRollbacks = &live.Status.Rollbacks
+		f.failsOnRollback = true
+		if err == nil {
+			f.earlierRollbacks = &live.Status.Rollbacks
+		}
 		followers = append(followers, f)
 	}
 	if err := c.write(ctx, declared); err != nil {
@@ -111,7 +114,9 @@ type follower struct {
 	leavesApproval bool
 	// revision is the oldest that counts.
 	revision int64
-	// earlierRollbacks, if it is set, makes any later one a failure.
+	// failsOnRollback makes any a failure that is not among earlierRollbacks.
+	failsOnRollback bool
+	// earlierRollbacks is nil until it has had a status. A new Subscription may take over an install that has some.
 	earlierRollbacks *v1alpha1.Rollbacks
 
 	progress func(subscription, message string)
@@ -142,7 +147,7 @@ func (f *follower) isReady(ctx context.Context) (bool, error) {
 		f.progress(f.key.String(), ready.Message)
 	}
 
-	if f.hasBeenRolledBack(sub.Status.Rollbacks) {
+	if f.failsOnRollback && f.hasBeenRolledBack(sub.Status.Rollbacks) {
 		return false, fmt.Errorf("%s has been rolled back; see why with chandler history", f.key)
 	}
 
@@ -176,6 +181,7 @@ func (f *follower) isReady(ctx context.Context) (bool, error) {
 func (f *follower) hasBeenRolledBack(now v1alpha1.Rollbacks) bool {
 	earlier := f.earlierRollbacks
 	if earlier == nil {
+		f.earlierRollbacks = &now
 		return false
 	}
 	isNewlyHeld := now.HeldFor != "" && now.HeldFor != earlier.HeldFor

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	olm "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -11,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
+	"github.com/chandler-dev/chandler/reconciler/internal/install"
 	"github.com/chandler-dev/chandler/reconciler/internal/olmv0"
 )
 
@@ -34,7 +36,20 @@ func (c *Cluster) Waiting(ctx context.Context, namespace, name string) (*Waiting
 	if waiting == nil {
 		return nil, fmt.Errorf("no plan of %s waits for approval", sub)
 	}
+	noteClosedWindow(waiting.Plans, sub.request(), time.Now())
 	return waiting, nil
+}
+
+// noteClosedWindow tells an approver that an upgrade will not start at once.
+func noteClosedWindow(plans []Plan, request *install.Request, now time.Time) {
+	opens := install.NextCommonStart([]install.UpgradePolicy{request.Upgrade}, now)
+	for i, p := range plans {
+		isOwnUpgrade := p.Namespace == request.Owner.Namespace && p.Package == request.Owner.Package && p.From != ""
+		if isOwnUpgrade && opens.After(now) {
+			note := "once approved, it waits for its window, which opens at " + opens.Format(time.RFC3339)
+			plans[i].Notes = append(p.Notes, note)
+		}
+	}
 }
 
 // waiting returns nil if no plan does.

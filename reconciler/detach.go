@@ -208,10 +208,19 @@ func resuming(sub requester, r *revision.Revision) requester {
 	spec := sub.Spec
 	if r != nil {
 		spec.StartingCSV = r.Bundle.Name
+		spec.Version = widened(spec.Version, r.Bundle.Version)
 	}
 	resumed := sub.withSpec(spec)
 	resumed.object().SetAnnotations(ownAnnotations(sub))
 	return resumed
+}
+
+// widened adds the version that runs to a pin that it has yet to reach, since no install starts outside its pin.
+func widened(pin, running string) string {
+	if pin == "" || isWithinPin(pin, running) {
+		return pin
+	}
+	return pin + " || " + running
 }
 
 // detach can be cut short, and run again.

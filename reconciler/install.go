@@ -81,6 +81,9 @@ func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, P
 	if before.Source == "" && existing.extension == nil {
 		edited = newRequester(sub)
 	}
+	if err := checkCanChange(existing, edited, local); err != nil {
+		return nil, Preview{}, err
+	}
 
 	if err := c.declare(ctx, declared, edited); err != nil {
 		return nil, Preview{}, err
@@ -97,6 +100,24 @@ func (c *Cluster) PlanInstall(ctx context.Context, wanted Install) (*Declared, P
 		last.Notes = append(last.Notes, fmt.Sprintf(format, before.Source, sub.Spec.Source))
 	}
 	return declared, preview, err
+}
+
+// checkCanChange fails if a pause or a rollback would keep an install from what was asked for. local may be nil.
+func checkCanChange(existing, edited requester, local *catalog.Package) error {
+	if existing.Spec.Paused {
+		return fmt.Errorf("%s is paused; unset spec.paused first", existing)
+	}
+
+	status := existing.Status
+	isHeld := status.Rollbacks.HeldFor == edited.request().SpecHash
+	hasOtherBundle := local != nil && local.Head().Name != status.InstalledCSV
+	hasOtherVersion := edited.Spec.Version != "" && !isWithinPin(edited.Spec.Version, status.Versions.Installed)
+	if isHeld && (hasOtherBundle || hasOtherVersion) {
+		const format = "%s was rolled back to %s, and stays there until its spec changes; " +
+			"give it another --version, or undo the rollback with chandler rollback"
+		return fmt.Errorf(format, existing, status.Versions.Installed)
+	}
+	return nil
 }
 
 func setValues(spec *v1alpha1.SubscriptionSpec, file []byte) error {

@@ -78,7 +78,7 @@ func (c *Cluster) Plan(ctx context.Context, declared *Declared) (Preview, error)
 	if err != nil {
 		return Preview{}, err
 	}
-	preview.Warnings = c.warnOfUnusedCatalogs(catalogs)
+	preview.Warnings = append(preview.Warnings, c.warnOfUnusedCatalogs(catalogs)...)
 	return preview, c.noteStored(ctx, declared, preview)
 }
 
@@ -197,6 +197,9 @@ func (p *previewer) add(ctx context.Context, decision *install.Decision) error {
 		p.preview.Plans = append(p.preview.Plans, blockedPlan(request, err))
 		return nil
 	}
+	if err := p.warnOfWaits(ctx, request); err != nil {
+		return err
+	}
 	if decision.Failure != nil {
 		p.preview.Failures = append(p.preview.Failures, decision.Failure)
 	}
@@ -217,6 +220,25 @@ func (p *previewer) add(ctx context.Context, decision *install.Decision) error {
 		p.preview.Plans = append(p.preview.Plans, update.Plan)
 	}
 	return nil
+}
+
+// warnOfWaits tells what would keep a request from being carried out, although no plan shows it.
+func (p *previewer) warnOfWaits(ctx context.Context, request *install.Request) error {
+	if request.Paused {
+		const format = "%s is paused, so any change to it takes effect only when you unset spec.paused"
+		p.preview.Warnings = append(p.preview.Warnings, fmt.Sprintf(format, request.Name()))
+	}
+
+	namespace := request.Name().Namespace
+	if namespace == "" || slices.Contains(p.planner.NewNamespaces, namespace) {
+		return nil
+	}
+	isMissing, err := p.lacksNamespace(ctx, namespace)
+	if isMissing {
+		const format = "the namespace of %s does not exist; create it, or add a Namespace to the file"
+		p.preview.Warnings = append(p.preview.Warnings, fmt.Sprintf(format, request.Name()))
+	}
+	return err
 }
 
 func (p *previewer) addGroup(ctx context.Context, decision *install.Decision) error {

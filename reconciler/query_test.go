@@ -28,6 +28,8 @@ func TestCommandsThroughTheController(t *testing.T) {
 		"prying":    tellsATenantNothingOfOthers,
 		"by-name":   installsAPackageByName,
 		"by-bundle": installsABundleAndItsNextVersion,
+		"held":      refusesAnInstallThatWouldNotHappen,
+		"unreached": detachesAnInstallShortOfItsPin,
 		"replacing": installsABundleOverAPinnedPackage,
 		"dev":       storesALocalCatalog,
 	})
@@ -182,6 +184,42 @@ func installsAPackageByName(t *tenant) {
 	// It has not become a file's by that, as the version has.
 	t.planAndApply(connect(t.Cluster, nil), clustertest.Subscription("named", t.catalog, ""))
 	t.Expect("subscription/named", "{.spec.config.replicas} {.spec.version}", "^2 $")
+}
+
+func refusesAnInstallThatWouldNotHappen(t *tenant) {
+	first := operator{Package: "stuck", Version: "1.0.0"}
+	t.install(first, "")
+	t.publish(first, next(first, "2.0.0"))
+	t.subscribe("stuck", `version: 2.0.0, ignore: [{target: {kind: Deployment}, paths: [/spec/replicas]}]`)
+	t.Await("subscription/stuck", "{.status.observedGeneration} {.status.versions.installed} "+ready, "^2 2.0.0 True")
+	t.Await("deployment/stuck", image, ":2.0.0$")
+
+	rollback, err := t.commands().PlanRollback(t.Context(), t.Namespace, "stuck", 1)
+	t.Check(err)
+	expect(t, inFull(rollback.Preview), "another spec.ignore")
+	t.Check(rollback.Run(t.Context(), quietly))
+	err = t.installWith(reconciler.Install{Package: "stuck", Version: "2.0.0"})
+	expect(t, err, "rolled back to 1.0.0, and stays there")
+
+	t.Patch("subscription/stuck", `{"spec": {"paused": true}}`)
+	expect(t, t.installWith(reconciler.Install{Package: "stuck", Version: "2.x"}), "is paused")
+	_, preview := t.plan(clustertest.Subscription("stuck", t.catalog, ""))
+	expect(t, preview.Warnings, "held/stuck is paused")
+}
+
+func detachesAnInstallShortOfItsPin(t *tenant) {
+	first := operator{Package: "halfway", Version: "1.0.0"}
+	t.install(first, "")
+	t.subscribe("halfway", "version: 2.x, installPlanApproval: Manual")
+	t.Await("subscription/halfway", "{.status.observedGeneration}", "^2$")
+	t.publish(first, next(first, "2.0.0"))
+	t.waiting("halfway")
+
+	detachment, err := t.commands().PlanDetach(t.Context(), t.Namespace, "halfway")
+	t.Check(err)
+	t.Check(detachment.Run(t.Context(), quietly))
+	printed := detachment.Subscriptions[0].Spec
+	expect(t, printed.StartingCSV+" "+printed.Version, `^halfway.v1.0.0 2.x \|\| 1.0.0$`)
 }
 
 // local returns a catalog that only the command can read.

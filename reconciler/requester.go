@@ -8,11 +8,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/blang/semver/v4"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/internal/spelling"
 	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
@@ -35,6 +37,10 @@ type requester struct {
 
 func ofExtension(extension *apiv1.ClusterExtension) requester {
 	return requester{Subscription: olmv1.AsSubscription(extension), extension: extension}
+}
+
+func isRequester(o *unstructured.Unstructured) bool {
+	return o.GroupVersionKind() == subscriptionKind || o.GetKind() == apiv1.ClusterExtensionKind
 }
 
 // asRequester takes an object of either kind.
@@ -100,6 +106,16 @@ func (r requester) withSpec(spec v1alpha1.SubscriptionSpec) requester {
 	extension := olmv1.FromSubscription(&sub)
 	extension.Spec = olmv1.WithSpec(r.extension.Spec, spec)
 	return ofExtension(extension)
+}
+
+// isWithinPin is false if either cannot be read.
+func isWithinPin(pin, version string) bool {
+	allowed, err := catalog.ParsePin(pin)
+	if err != nil {
+		return false
+	}
+	parsed, err := semver.Parse(version)
+	return err == nil && allowed.Contains(parsed)
 }
 
 // ownAnnotations returns those that a person has written, and none that Chandler or kubectl has.

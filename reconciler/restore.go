@@ -48,6 +48,10 @@ func (c *Cluster) PlanRestore(ctx context.Context, data []byte) (*Proposal, erro
 		}
 		addRestoreStep(&p, o, live)
 		noteAccount(&p, o)
+		if isRequester(o) && asRequester(o).Spec.Paused {
+			const format = "%s is paused, so nothing of it is installed until you unset spec.paused"
+			p.Notes = append(p.Notes, fmt.Sprintf(format, asRequester(o)))
+		}
 	}
 
 	run := func(ctx context.Context, progress func(subscription, message string)) error {
@@ -126,7 +130,7 @@ func (c *Cluster) awaitRestored(
 	ctx context.Context, objects []*unstructured.Unstructured, progress func(subscription, message string),
 ) error {
 	for _, o := range objects {
-		if o.GroupVersionKind() != subscriptionKind && o.GetKind() != apiv1.ClusterExtensionKind {
+		if !isRequester(o) {
 			continue
 		}
 		key := olmv0.NameOf(o)

@@ -114,6 +114,12 @@ func approvesAheadOfTheWindow(s scheduled) {
 
 	s.Check(waiting.Approve(s.Context()))
 	s.Await("subscription/vetted", schedule, "^1.0.0 2027-03-28T01:30:00Z True")
+
+	// One approval is enough for new settings and the upgrade, although the settings go first.
+	s.planAndApply(s.commands(), clustertest.Subscription("vetted", s.catalog,
+		"installPlanApproval: Manual, config: {replicas: 2}, "+sundays))
+	s.Await("deployment/vetted", "{.spec.replicas} "+image, "^2 .*:1.0.0$")
+	s.Await("subscription/vetted", schedule, "^1.0.0 2027-03-28T01:30:00Z True")
 	expect(s, s.outdated(), "vetted 1.0.0 2.0.0 2.0.0 the upgrade .* waits for its window")
 
 	s.restartAt("2027-03-28T02:00:00Z")

@@ -147,8 +147,8 @@ func statusOf(sub requester, sources []v1alpha1.CatalogSource, record revision.R
 
 	var notes []string
 	catalogBlocker := catalogFault(sub, sources)
-	if status.Installed != "" {
-		// A stale catalog blocks nothing that is running, and must not hide what does.
+	if status.Installed != "" || status.Revision > 0 {
+		// A stale catalog blocks nothing that is running or recorded, and must not hide what does.
 		notes = append(notes, catalogBlocker)
 		catalogBlocker = ""
 	}

@@ -110,6 +110,12 @@ func (s *slot) pinFailure() *Explanation {
 	listed := s.listedIn(s.channels...)
 	allowed := filter(listed, s.withinPin)
 
+	isStart := func(b *catalog.Bundle) bool { return b.Name == s.subscription.StartingCSV }
+	if i := slices.IndexFunc(listed, isStart); i >= 0 && s.installed == nil && len(allowed) > 0 {
+		failure.add(Offers, "%s is outside that version", listed[i])
+		failure.Remedies = []string{"widen spec.version to take it in", "remove spec.startingCSV"}
+		return failure
+	}
 	if s.installed == nil || len(allowed) == 0 {
 		failure.add(Offers, escape(s.sourceText())+" has only %s", listed...)
 		failure.Remedies = []string{"change spec.version"}

@@ -110,7 +110,7 @@ func approveCommand() *cobra.Command {
 			if err := waiting.Approve(ctx); err != nil {
 				return err
 			}
-			s.PrintErrln("approved; the controller now carries it out, and chandler status shows how far it is")
+			s.PrintErrln("approved; chandler status shows how far it is")
 			return nil
 		}
 		return s.confirmAndRun(s.OutOrStdout(), reconciler.Preview{Plans: waiting.Plans}, approve)

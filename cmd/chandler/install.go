@@ -1,12 +1,14 @@
 package main
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/chandler-dev/chandler/internal/format/chart"
 	"github.com/chandler-dev/chandler/reconciler"
 	apiv1 "github.com/chandler-dev/chandler/reconciler/api/v1"
 	"github.com/chandler-dev/chandler/reconciler/api/v1alpha1"
@@ -31,16 +33,15 @@ SOURCE has a slash, as ./bundle and docker://REF do.`,
 	var wanted reconciler.Install
 	command.Flags().StringVar(&wanted.Version, "version", "", "keep it at this version, or in this range")
 	command.Flags().StringVar(&wanted.Channel, "channel", "", "follow this channel")
-	valuesFile := command.Flags().String("values", "", "give a chart the values in this `file`")
+	valuesFiles := command.Flags().StringArray("values", nil,
+		"give a chart the values in this `file`, in place of those of earlier runs; if repeated, later files win")
 
 	s.onConnect(func(argument string) error {
 		wanted.Namespace = s.namespace
-		if *valuesFile != "" {
-			var err error
-			wanted.Values, err = os.ReadFile(*valuesFile)
-			if err != nil {
-				return err
-			}
+		var err error
+		wanted.Values, err = readValues(*valuesFiles)
+		if err != nil {
+			return err
 		}
 		if argument == "." || strings.Contains(argument, "/") || strings.HasSuffix(argument, ".tgz") {
 			source, err := s.catalogs.dial(command, argument)
@@ -76,4 +77,24 @@ SOURCE has a slash, as ./bundle and docker://REF do.`,
 		return printYAML(s.OutOrStdout(), forGit)
 	})
 	return command
+}
+
+// readValues merges some files of a chart's values, as Helm does. It returns nil if there are none.
+func readValues(paths []string) ([]byte, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	var layers []json.RawMessage
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
+		values, err := chart.ReadValues(data)
+		if err != nil {
+			return nil, fmt.Errorf("%s is no YAML mapping: %w", path, err)
+		}
+		layers = append(layers, values)
+	}
+	return chart.MergeValues(layers...)
 }

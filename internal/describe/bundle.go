@@ -15,7 +15,7 @@ import (
 )
 
 // Bundle describes one of a package's bundles, which must not be light. It leaves out
-// what depends on other packages, for which there are [Relations] and [Instructions].
+// what depends on other packages, for which there are [Relations] and the package instructions.
 func Bundle(p *catalog.Package, b *catalog.Bundle) *catalogv1.Bundle {
 	csv := readCSVFields(b)
 	description := cmp.Or(csv.Description, p.Description)

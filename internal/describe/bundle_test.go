@@ -93,6 +93,24 @@ func TestRisks(t *testing.T) {
 				"medium deletes namespaces, volumes or machines, across the cluster",
 			},
 		},
+		"subresources of every resource": {
+			[]string{clusterWide(allow("", "*/token", "create"), allow("certificates.k8s.io", "*/approval", "update"))},
+			[]string{
+				"high makes tokens for service accounts, across the cluster",
+				"high approves certificates, across the cluster",
+			},
+		},
+		"a webhook on another's kind in its own group": {
+			[]string{csvWith("", `webhookdefinitions: [{generateName: near, type: MutatingAdmissionWebhook,
+  failurePolicy: Ignore, rules: [{apiGroups: [example.com], resources: [books/status, vaults]}]}]`)},
+			[]string{"high has a webhook that can change books/status, vaults (example.com)"},
+		},
+		"much of its nodes": {
+			[]string{csvWith(`deployments: [{name: a, spec: {template: {spec: {containers: [
+  {name: a, securityContext: {capabilities: {add: [A, B, C, D, E, F, SYS_ADMIN]}}}]}}}}]`, "")},
+			[]string{"high has, on its nodes: the capability A, the capability B, the capability C, " +
+				"the capability D, the capability E, the capability F, the capability SYS_ADMIN"},
+		},
 		"pods where it watches": {
 			[]string{csvWith(granting("permissions", allow("apps", "deployments", "create")), "")},
 			[]string{"medium runs pods under any service account, in the namespaces that it watches"},
@@ -250,6 +268,18 @@ func TestSchemas(t *testing.T) {
 		"apiVersion: example.com/v1\nkind: Book\nmetadata:\n  name: example\nspec:\n  binding: hard\n  pages: []\n")
 	names := kindRecords(published(b), b.ProvidedAPIs())[0]
 	expectLines(t, append(names.GetShortNames(), names.GetPlural()), "bk", "tomes")
+}
+
+func TestASkeletonCanBeApplied(t *testing.T) {
+	b := inlineBundle(csvWith("", ""), `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition,
+  metadata: {name: books.example.com}, spec: {group: example.com, names: {kind: Book}, versions: [
+    {name: v1, storage: true, served: false},
+    {name: v2, served: true, schema: {openAPIV3Schema: {properties: {
+      spec: {type: object, default: {}, required: [title], properties: {title: {type: string}}}}}}}]}}`)
+	for _, form := range []*catalog.Bundle{b, published(b)} {
+		expectLines(t, []string{must.Get(Schema(form, "Book", nil)).GetSkeleton()},
+			"apiVersion: example.com/v2\nkind: Book\nmetadata:\n  name: example\nspec:\n  title: \"\"\n")
+	}
 }
 
 func TestChangesSayWhatWasNotCompared(t *testing.T) {

@@ -54,10 +54,14 @@ var sweepingChecks = []ruleCheck{
 	{caution{critical, "changes every resource of every API"}, "*", "*", writing},
 }
 
-// ruleChecks has the worst first.
-var ruleChecks = []ruleCheck{
+// coreChecks are for rules about every core resource. Once one matches, no such resource needs naming by itself.
+var coreChecks = []ruleCheck{
 	{caution{critical, "can do anything to every core resource, such as Secrets, pods and nodes"}, "core", "*", "*"},
 	{caution{critical, "changes every core resource, such as Secrets, pods and nodes"}, "core", "*", writing},
+}
+
+// ruleChecks has the worst first.
+var ruleChecks = []ruleCheck{
 	{caution{critical, "can grant itself more"}, rbac, "roles clusterroles", "bind escalate"},
 	{caution{critical, "can act as others"}, "core", "users groups serviceaccounts", "impersonate"},
 	{
@@ -69,8 +73,11 @@ var ruleChecks = []ruleCheck{
 	{caution{high, "deletes every resource of every API"}, "*", "*", "delete deletecollection"},
 	{caution{high, "reads Secrets"}, "core", "secrets", reading},
 	{caution{high, "writes Secrets"}, "core", "secrets", writing},
-	{caution{high, "makes tokens for service accounts"}, "core", "serviceaccounts/token", "create"},
-	{caution{high, "runs commands in pods"}, "core", "pods/exec pods/attach nodes/proxy */exec */attach", "create get"},
+	{caution{high, "makes tokens for service accounts"}, "core", "serviceaccounts/token */token", "create"},
+	{
+		caution{high, "runs commands in pods"},
+		"core", "pods/exec pods/attach nodes/proxy */exec */attach */proxy", "create get",
+	},
 	{caution{high, "adds containers to pods"}, "core", "pods/ephemeralcontainers */ephemeralcontainers", writing},
 	{
 		caution{high, "runs pods under any service account"},
@@ -85,7 +92,7 @@ var ruleChecks = []ruleCheck{
 	},
 	{
 		caution{high, "approves certificates"},
-		"certificates.k8s.io", "certificatesigningrequests/approval", "update patch",
+		"certificates.k8s.io", "certificatesigningrequests/approval */approval", "update patch",
 	},
 	{
 		caution{medium, "deletes namespaces, volumes or machines"},
@@ -101,10 +108,7 @@ var ruleChecks = []ruleCheck{
 // cautionsOf says why a rule deserves a look, with the worst first.
 func cautionsOf(rule rbacv1.PolicyRule) []caution {
 	cautions := cautionsIgnoringNames(rule)
-	givesAll := func(name string) bool {
-		return name == "cluster-admin" || name == "system:masters" || name == "privileged"
-	}
-	if len(rule.ResourceNames) == 0 || slices.ContainsFunc(rule.ResourceNames, givesAll) {
+	if len(rule.ResourceNames) == 0 || slices.ContainsFunc(rule.ResourceNames, isPowerfulName) {
 		return cautions
 	}
 
@@ -118,25 +122,37 @@ func cautionsOf(rule rbacv1.PolicyRule) []caution {
 	return limited
 }
 
+// isPowerfulName reports whether a name is that of the role, the group or the constraint that allows everything.
+func isPowerfulName(name string) bool {
+	return name == "cluster-admin" || name == "system:masters" || name == "privileged"
+}
+
 func cautionsIgnoringNames(rule rbacv1.PolicyRule) []caution {
-	for _, check := range sweepingChecks {
-		if check.matches(rule) {
-			return []caution{check.caution}
-		}
+	if sweeping, ok := firstMatch(sweepingChecks, rule); ok {
+		return []caution{sweeping}
 	}
 
 	var cautions []caution
-	ownsCore := false
+	core, ownsCore := firstMatch(coreChecks, rule)
+	if ownsCore {
+		cautions = append(cautions, core)
+	}
 	for _, check := range ruleChecks {
-		// Once every core resource is named, none needs naming by itself.
 		isSaid := ownsCore && strings.HasPrefix(check.groups, "core")
-		if isSaid || !check.matches(rule) {
-			continue
+		if !isSaid && check.matches(rule) {
+			cautions = append(cautions, check.caution)
 		}
-		cautions = append(cautions, check.caution)
-		ownsCore = ownsCore || check.groups == "core" && check.resources == "*"
 	}
 	return cautions
+}
+
+func firstMatch(checks []ruleCheck, rule rbacv1.PolicyRule) (caution, bool) {
+	for _, check := range checks {
+		if check.matches(rule) {
+			return check.caution, true
+		}
+	}
+	return caution{}, false
 }
 
 func (c ruleCheck) matches(rule rbacv1.PolicyRule) bool {

@@ -104,8 +104,8 @@ func Channel(p *catalog.Package, name string) (*catalogv1.Channel, error) {
 			Deprecation: b.Deprecation,
 			Installable: installable[b],
 		}
-		if successors := graph.Successors(b); len(successors) > 0 {
-			entry.Next = hop(entries, b, successors[0])
+		if next := graph.Next(b); next != nil {
+			entry.Next = hop(entries, b, next)
 		}
 
 		if b == head {

@@ -23,7 +23,7 @@ type access struct {
 func readAccess(contents review.Contents, modes []catalog.InstallMode) access {
 	var a access
 	// Of the same access in several scopes, only the widest is told.
-	type key struct{ holder, caution string }
+	type key struct{ outsider, caution string }
 	widest := map[key]*catalogv1.Risk{}
 	for _, binding := range contents.Bindings() {
 		g := newGrant(binding, modes)
@@ -31,9 +31,10 @@ func readAccess(contents review.Contents, modes []catalog.InstallMode) access {
 		a.permissions = append(a.permissions, permission)
 		for _, c := range cautions {
 			risk := g.risk(c)
-			told := widest[key{g.outsider(), c.text}]
+			k := key{outsider: g.outsider(), caution: c.text}
+			told := widest[k]
 			if told == nil {
-				widest[key{g.outsider(), c.text}] = risk
+				widest[k] = risk
 				a.risks = append(a.risks, risk)
 			} else if risk.GetSeverity() > told.GetSeverity() {
 				told.Severity = risk.GetSeverity()
@@ -42,10 +43,10 @@ func readAccess(contents review.Contents, modes []catalog.InstallMode) access {
 		}
 	}
 
-	// Beside unlimited access, lesser access for the same accounts is no news.
-	if unlimited := widest[key{"", doesAnything.text}]; unlimited.GetSeverity() == critical {
+	// Beside unlimited access, lesser access for the package's own accounts is no news.
+	if unlimited := widest[key{caution: doesAnything.text}]; unlimited.GetSeverity() == critical {
 		for k, risk := range widest {
-			if k.holder == "" && risk != unlimited {
+			if k.outsider == "" && risk != unlimited {
 				risk.Severity = harmless
 			}
 		}

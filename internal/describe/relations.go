@@ -28,7 +28,10 @@ func NewRelations(c *catalog.Catalog) *Relations {
 				if _, known := r.providers[text]; !known {
 					r.providers[text] = providersAmong(c, meeting(requirement))
 				}
-				r.addDependent(b, b == head, text)
+				// Nearly every package meets such a requirement, and none is needed for it.
+				if requirement.Not == nil {
+					r.addDependent(b, b == head, text)
+				}
 			}
 		}
 	}

@@ -1,9 +1,11 @@
 package describe
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/chandler-dev/chandler/internal/review"
@@ -14,7 +16,7 @@ import (
 func risks(ofAccess []*catalogv1.Risk, contents review.Contents, b *catalogv1.Bundle) []*catalogv1.Risk {
 	all := slices.Clone(ofAccess)
 	if taken := sets.List(contents.HostAccess()); len(taken) > 0 {
-		all = append(all, &catalogv1.Risk{Severity: high, Text: "has, on its nodes: " + firstFew(taken)})
+		all = append(all, &catalogv1.Risk{Severity: high, Text: "has, on its nodes: " + strings.Join(taken, ", ")})
 	}
 	all = append(all, webhookRisks(b)...)
 	if b.GetScheduler() != nil {
@@ -26,16 +28,12 @@ func risks(ofAccess []*catalogv1.Risk, contents review.Contents, b *catalogv1.Bu
 
 // webhookRisks tells of the webhooks that are called for other resources than the bundle's own.
 func webhookRisks(b *catalogv1.Bundle) []*catalogv1.Risk {
-	own := sets.New[string]()
-	for _, api := range b.GetProvidedApis() {
-		own.Insert(api.GetGroup())
-	}
-
+	own := ownResources(b)
 	changed := sets.New[string]()
 	blocked := sets.New[string]()
 	for _, w := range b.GetWebhooks() {
 		for _, rule := range w.GetRules() {
-			if own.HasAll(rule.GetApiGroups()...) {
+			if own.HasAll(resourcesOf(rule)...) {
 				continue
 			}
 			resources := webhookResources(rule)
@@ -58,6 +56,33 @@ func webhookRisks(b *catalogv1.Bundle) []*catalogv1.Risk {
 		found = append(found, &catalogv1.Risk{Severity: medium, Text: text})
 	}
 	return found
+}
+
+// ownResources has those that a bundle provides, and the wildcard of each of their groups.
+func ownResources(b *catalogv1.Bundle) sets.Set[schema.GroupResource] {
+	own := sets.New[schema.GroupResource]()
+	for _, api := range b.GetProvidedApis() {
+		// The core group is never a bundle's, whatever that claims.
+		if api.GetGroup() == "" {
+			continue
+		}
+		plural := cmp.Or(api.GetPlural(), guessPlural(api.GetKind()))
+		own.Insert(schema.GroupResource{Group: api.GetGroup(), Resource: plural})
+		own.Insert(schema.GroupResource{Group: api.GetGroup(), Resource: "*"})
+	}
+	return own
+}
+
+// resourcesOf counts a subresource as its resource.
+func resourcesOf(rule *catalogv1.WebhookRule) []schema.GroupResource {
+	var resources []schema.GroupResource
+	for _, group := range rule.GetApiGroups() {
+		for _, name := range rule.GetResources() {
+			resource, _, _ := strings.Cut(name, "/")
+			resources = append(resources, schema.GroupResource{Group: group, Resource: resource})
+		}
+	}
+	return resources
 }
 
 func firstFew(items []string) string {

@@ -1,11 +1,10 @@
 package describe
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strings"
-
-	appsv1 "k8s.io/api/apps/v1"
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
@@ -26,7 +25,7 @@ type toleration struct{ Key, Value, Effect string }
 
 // String has the form of a taint, as in "sandbox=true:NoSchedule", without the parts that are empty.
 func (t toleration) String() string {
-	keyAndValue := strings.TrimSuffix(t.Key+"="+t.Value, "=")
+	keyAndValue := strings.TrimSuffix(cmp.Or(t.Key, "every taint")+"="+t.Value, "=")
 	return strings.TrimSuffix(keyAndValue+":"+t.Effect, ":")
 }
 
@@ -63,46 +62,4 @@ func runtimeClass(provided catalog.RuntimeClass, manifests []catalog.Manifest) *
 		class.Overhead[resource] = strings.Trim(string(quantity), `"`)
 	}
 	return class
-}
-
-// nodeSetup returns nil for a bundle that has none.
-func nodeSetup(b *catalog.Bundle) *catalogv1.NodeSetup {
-	if !bundle.SetsUpNodes(b) {
-		return nil
-	}
-	manifest, ok := bundle.NodeSetup(b)
-	if !ok {
-		return &catalogv1.NodeSetup{}
-	}
-	set := decodeManifest[appsv1.DaemonSet](manifest)
-	// The build has refused one that is unreadable.
-	undo, _ := bundle.UndoCommand(set.Annotations)
-	return &catalogv1.NodeSetup{DaemonSet: set.Name, UndoCommand: undo}
-}
-
-// NodeSetupFacts words a set-up, a line to a fact. It returns none for nil.
-func NodeSetupFacts(setup *catalogv1.NodeSetup) []string {
-	if setup == nil {
-		return nil
-	}
-	if setup.GetDaemonSet() == "" {
-		return []string{"with a DaemonSet, whose host access is not known here; chandler plan shows it"}
-	}
-	undo := "an uninstall runs nothing to undo it"
-	if command := setup.GetUndoCommand(); len(command) > 0 {
-		undo = "an uninstall runs: " + strings.Join(command, " ")
-	}
-	return []string{"with the DaemonSet " + setup.GetDaemonSet(), undo}
-}
-
-// SchedulerImage words that of a bundle's scheduler.
-func SchedulerImage(b *catalogv1.Bundle) string {
-	switch image := b.GetScheduler().GetImage(); {
-	case image != "":
-		return image
-	case b.GetChart() != nil:
-		return "one of the chart's own"
-	default:
-		return "the official one, at the cluster's version"
-	}
 }

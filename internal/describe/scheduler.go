@@ -75,3 +75,15 @@ func profile(p schedulerProfile) *catalogv1.SchedulerProfile {
 	}
 	return described
 }
+
+// SchedulerImage words that of a bundle's scheduler.
+func SchedulerImage(b *catalogv1.Bundle) string {
+	switch image := b.GetScheduler().GetImage(); {
+	case image != "":
+		return image
+	case b.GetChart() != nil:
+		return "one of the chart's own"
+	default:
+		return "the official one, at the cluster's version"
+	}
+}

@@ -29,7 +29,7 @@ func Schema(b *catalog.Bundle, kind string, path []string) (*catalogv1.Schema, e
 	}
 
 	spec := crdschema.Read(crd.json)
-	version, root := spec.Stored()
+	version, root := spec.Preferred()
 	api.Version = cmp.Or(version, api.Version)
 	schema := &catalogv1.Schema{
 		Api:         wire.API(api),
@@ -37,14 +37,13 @@ func Schema(b *catalog.Bundle, kind string, path []string) (*catalogv1.Schema, e
 		Namespaced:  spec.Scope != "Cluster",
 		Description: root.Description,
 	}
+	path = FieldPath(path)
 	if len(path) == 0 {
 		schema.Fields = topFields(root)
 		schema.Skeleton = skeleton(api, root)
 		return schema, nil
 	}
 
-	// People write a path with dots, which no field at the top has.
-	path = append(strings.Split(path[0], "."), path[1:]...)
 	parent := root
 	for i, name := range path {
 		node, ok := parent.Field(name)
@@ -63,14 +62,26 @@ func Schema(b *catalog.Bundle, kind string, path []string) (*catalogv1.Schema, e
 	return schema, nil
 }
 
+// FieldPath reads a path as people write it, with dots. It splits only the first name, since a deeper
+// field may have a dot of its own.
+func FieldPath(written []string) []string {
+	if len(written) == 0 {
+		return nil
+	}
+	return append(strings.Split(written[0], "."), written[1:]...)
+}
+
 // findKind prefers a kind that has the very name, since some differ only by case.
 func findKind(b *catalog.Bundle, name string) (catalog.GVK, error) {
 	apis := b.ProvidedAPIs()
-	for _, equal := range []func(a, b string) bool{func(a, b string) bool { return a == b }, strings.EqualFold} {
-		for _, api := range apis {
-			if equal(api.Kind, name) || equal(api.Group+"/"+api.Kind, name) {
-				return api, nil
-			}
+	for _, api := range apis {
+		if name == api.Kind || name == api.Group+"/"+api.Kind {
+			return api, nil
+		}
+	}
+	for _, api := range apis {
+		if strings.EqualFold(name, api.Kind) || strings.EqualFold(name, api.Group+"/"+api.Kind) {
+			return api, nil
 		}
 	}
 	hint := spelling.Hint(name, wire.Map(apis, func(api catalog.GVK) string { return api.Kind }))

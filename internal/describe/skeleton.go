@@ -44,7 +44,7 @@ func requiredFields(node crdschema.Node, depth int) map[string]json.RawMessage {
 // placeholder returns a field's default, its first choice, or the empty value of its type.
 func placeholder(node crdschema.Node, depth int) json.RawMessage {
 	switch {
-	case node.Default != nil:
+	case node.Default != nil && len(node.Required) == 0:
 		return node.Default
 	case len(node.Enum) > 0:
 		return node.Enum[0]

@@ -40,7 +40,7 @@ func (w *writer) placements() []placement {
 	case w.Bundle.Chart() != nil:
 		return []placement{{namespace: own}}
 	default:
-		return []placement{{namespace: sharedNamespace}}
+		return []placement{{namespace: sharedNamespace, mode: catalog.AllNamespaces}}
 	}
 }
 

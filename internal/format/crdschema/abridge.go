@@ -18,7 +18,7 @@ func (s Spec) Abridged() Spec {
 	abridged.Validation = s.Validation.abridged(true)
 	abridged.Versions = nil
 	for _, version := range s.Versions {
-		version.Schema = version.Schema.abridged(version.Storage)
+		version.Schema = version.Schema.abridged(version.Name == s.preferredVersion().Name)
 		abridged.Versions = append(abridged.Versions, version)
 	}
 	return abridged

@@ -98,21 +98,32 @@ func seekMember(decoder *jsontext.Decoder, name string) bool {
 	}
 }
 
-// Stored returns the version in which objects are stored, and its schema, which may be empty.
-func (s Spec) Stored() (version string, root Node) {
-	stored := Version{Name: s.Version}
-	if len(s.Versions) > 0 {
-		i := slices.IndexFunc(s.Versions, func(v Version) bool { return v.Storage })
-		stored = s.Versions[max(i, 0)]
-	}
+// Preferred returns the version to write objects in, and its schema, which may be empty.
+func (s Spec) Preferred() (version string, root Node) {
+	preferred := s.preferredVersion()
 	switch {
-	case stored.Schema != nil:
-		return stored.Name, stored.Schema.Root
+	case preferred.Schema != nil:
+		return preferred.Name, preferred.Schema.Root
 	case s.Validation != nil:
-		return stored.Name, s.Validation.Root
+		return preferred.Name, s.Validation.Root
 	default:
-		return stored.Name, Node{}
+		return preferred.Name, Node{}
 	}
+}
+
+// preferredVersion is the one in which objects are stored, unless that is not served and another is.
+func (s Spec) preferredVersion() Version {
+	if len(s.Versions) == 0 {
+		return Version{Name: s.Version}
+	}
+	stored := slices.IndexFunc(s.Versions, func(v Version) bool { return v.Storage })
+	if stored >= 0 && s.Versions[stored].Served {
+		return s.Versions[stored]
+	}
+	if served := slices.IndexFunc(s.Versions, func(v Version) bool { return v.Served }); served >= 0 {
+		return s.Versions[served]
+	}
+	return s.Versions[max(stored, 0)]
 }
 
 // Field returns the schema of one of the node's properties.

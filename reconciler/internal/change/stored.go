@@ -118,7 +118,20 @@ func (p Planner) returnTo(
 	}
 	prepared.Subscription = request.Object.Name
 	prepared.Blockers = append(prepared.Blockers, unsafe...)
+	cautionOfUnignored(prepared, from)
 	return prepared, nil
+}
+
+// cautionOfUnignored marks each object that a rollback updates under other rules of what to ignore.
+func cautionOfUnignored(prepared *Prepared, from *revision.Revision) {
+	for i, step := range prepared.Steps {
+		before, wasIgnored := from.IgnoredIn(step.Ref)
+		after, _ := prepared.Revision.IgnoredIn(step.Ref)
+		if step.Action == plan.Update && wasIgnored && kube.Hash(before) != kube.Hash(after) {
+			const caution = "that revision has another spec.ignore, so your edits to ignored fields may be undone"
+			prepared.Steps[i].Cautions = append(step.Cautions, caution)
+		}
+	}
 }
 
 // explainLostTarget makes a blocker of lost content, since only that of the revision in force is rebuilt.

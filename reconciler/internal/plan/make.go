@@ -113,9 +113,25 @@ func (p Planner) Make(ctx context.Context, input Input) (Plan, error) {
 	plan.Blockers = slices.Compact(plan.Blockers)
 	// With what is generated masked, an approval still holds for another rendering.
 	approved := input.Generated.Mask(slices.Concat(input.Objects, input.Hooks)...)
-	plan.Digest = digest(next.Number, kube.Hash(approved), plan.Steps)
+	plan.Digest = digest(c.turn(), kube.Hash(approved), plan.Steps)
 	next.Summary = Totals(plan.Steps)
 	return plan, nil
+}
+
+// turn keeps the approval of an upgrade from serving again after a rollback. It is the number that the
+// next revision would have without those that only changed settings, so it outlasts new settings that go first.
+func (c comparison) turn() int64 {
+	turn := c.Next.Number
+	if c.Previous == nil || c.Previous.Bundle.Name == c.Next.Bundle.Name {
+		return turn
+	}
+	for _, r := range slices.Backward(c.Store.Record(c.Next.Owner).Revisions) {
+		if r.Bundle.Name != c.Previous.Bundle.Name {
+			break
+		}
+		turn = r.Number + 1
+	}
+	return turn
 }
 
 // Heading returns the plan for a revision, with no steps yet. previous may be nil.

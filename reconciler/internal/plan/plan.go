@@ -105,14 +105,14 @@ func Totals(steps []Step) string {
 	return strings.Join(parts, ", ")
 }
 
-// digest covers a revision's number and objects, and each step that takes over, migrates or removes something.
+// digest covers a revision's turn and objects, and each step that takes over, migrates or removes something.
 // Other steps are left out, so that drift does not void an approval.
-func digest(number int64, objectsHash string, steps []Step) string {
+func digest(turn int64, objectsHash string, steps []Step) string {
 	drastic := []Step{}
 	for _, step := range steps {
 		if slices.Contains([]Action{Replace, Adopt, Migrate, Delete}, step.Action) {
 			drastic = append(drastic, Step{Action: step.Action, Ref: step.Ref})
 		}
 	}
-	return "sha256:" + kube.Hash([]string{fmt.Sprint(number), objectsHash, kube.Hash(drastic)})
+	return "sha256:" + kube.Hash([]string{fmt.Sprint(turn), objectsHash, kube.Hash(drastic)})
 }

@@ -95,5 +95,9 @@ func (r *Result) label(matches func(string) bool) string {
 	if matches(r.Summary.GetProvider()) {
 		return "is by " + r.Summary.GetProvider()
 	}
-	return "is of the kind " + strings.Join(wire.Map(r.Summary.GetKinds(), describe.KindName), " and ")
+	if kinds := wire.Map(r.Summary.GetKinds(), describe.KindName); slices.ContainsFunc(kinds, matches) {
+		return "is of the kind " + strings.Join(kinds, " and ")
+	}
+	// SQLite finds a word that differs in its accents too.
+	return "matches its keywords"
 }

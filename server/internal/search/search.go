@@ -128,7 +128,7 @@ func (s *Searcher) rank(query string) ([]*Result, error) {
 			r.tier = isListed
 		case provides && best.tierFor(query) < isNamed:
 			r.tier, r.provision = best.tierFor(query), &best
-		case e.name == squashed || e.name == squashed+"operator" && squashed != "":
+		case e.hasName(squashed):
 			r.tier = isNamed
 		case provides:
 			r.tier, r.provision = best.tierFor(query), &best
@@ -145,6 +145,14 @@ func (s *Searcher) rank(query string) ([]*Result, error) {
 		return cmp.Or(cmp.Compare(a.tier, b.tier), cmp.Compare(b.hit.Score, a.hit.Score))
 	})
 	return results, nil
+}
+
+// hasName reports whether a text is the package's name, with or without "operator" at the end of either.
+func (e *entry) hasName(squashed string) bool {
+	if squashed == "" {
+		return false
+	}
+	return e.name == squashed || e.name == squashed+"operator" || e.name+"operator" == squashed
 }
 
 // resembles reports whether a name has some text, apart from its separators, as cert-manager has "certmanager".

@@ -14,7 +14,7 @@ const maxFieldDepth = 32
 
 // GetBundle implements the service.
 func (c *Catalog) GetBundle(ctx context.Context, request *catalogv1.GetBundleRequest) (*catalogv1.Bundle, error) {
-	if len(request.GetFieldPath()) > maxFieldDepth {
+	if len(describe.FieldPath(request.GetFieldPath())) > maxFieldDepth {
 		return nil, invalid("field_path has more than %d names", maxFieldDepth)
 	}
 	if len(request.GetFieldPath()) > 0 && request.GetExplain() == "" {

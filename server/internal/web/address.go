@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/chandler-dev/chandler/internal/describe"
 	catalogv1 "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
 )
 
@@ -27,7 +28,7 @@ func readAddress(name string, query url.Values) address {
 		version: query.Get("version"),
 		pinned:  query.Get("pin") != "",
 		api:     query.Get("api"),
-		fields:  query["field"],
+		fields:  describe.FieldPath(query["field"]),
 		from:    query.Get("from"),
 	}
 }

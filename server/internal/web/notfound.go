@@ -33,7 +33,9 @@ func renderError(w http.ResponseWriter, f frame, err error, meant ...link) {
 	message := s.Message()
 	// A link takes the place of a hint in words that names the same.
 	fault, hint, _ := strings.Cut(message, "; did you mean ")
-	if slices.ContainsFunc(meant, func(l link) bool { return strings.Contains(l.Text, strings.Trim(hint, `"?`)) }) {
+	suggested := strings.Trim(hint, `"?`)
+	leadsThere := func(l link) bool { return l.Text == suggested || strings.HasSuffix(l.Text, " "+suggested) }
+	if slices.ContainsFunc(meant, leadsThere) {
 		message = fault
 	}
 	render(w, code, "error.html", errorPage{frame: f, Message: message, Meant: meant})
