@@ -103,7 +103,8 @@ func (m *mirror) addImageSet(ctx context.Context, path string) error {
 	for _, image := range config.Mirror.AdditionalImages {
 		// Reading the file has checked the name.
 		named, _ := reference.ParseNormalizedNamed(strings.TrimPrefix(image.Name, imageScheme))
-		m.wantRenamed(reference.TagNameOnly(named).String(), image.At.String(), rename{image.TargetRepo, image.TargetTag})
+		target := rename{image.TargetRepo, image.TargetTag}
+		m.wantRenamed(reference.TagNameOnly(named).String(), image.At.String(), target)
 	}
 	return m.addCharts(ctx, filepath.Dir(path), config.Mirror.Helm)
 }

@@ -247,7 +247,8 @@ func TestARebuildNamesEachEditThatItUndoes(t *testing.T) {
 		source := catalogtest.Tree(t, widget("1.0.0"), widget("2.0.0"), gadget)
 		outputs := indexbuilder.Outputs{FBC: t.TempDir(), FBCFormat: format}
 		rebuild := func() []string {
-			return must.Get(indexbuilder.WriteWithReport(t.Context(), load(t, plainHTTP, source), outputs, plainHTTP)).Dropped
+			result := load(t, plainHTTP, source)
+			return must.Get(indexbuilder.WriteWithReport(t.Context(), result, outputs, plainHTTP)).Dropped
 		}
 		rebuild()
 

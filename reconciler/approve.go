@@ -47,7 +47,7 @@ func noteClosedWindow(plans []Plan, request *install.Request, now time.Time) {
 		isOwnUpgrade := p.Namespace == request.Owner.Namespace && p.Package == request.Owner.Package && p.From != ""
 		if isOwnUpgrade && opens.After(now) {
 			note := "once approved, it waits for its window, which opens at " + opens.Format(time.RFC3339)
-			plans[i].Notes = append(p.Notes, note)
+			plans[i].Notes = append(plans[i].Notes, note)
 		}
 	}
 }

@@ -47,7 +47,8 @@ func (f *buildFlags) checkedOutputs() (indexbuilder.Outputs, error) {
 		return outputs, usagef("--platform and --server-image are for an image; add --image or --oci-layout")
 	}
 	if outputs.DB == "yaml" || outputs.DB == "json" {
-		return outputs, usagef("here -o names the file of a catalog.db; for %s, use --fbc DIR --fbc-format %[1]s", outputs.DB)
+		const format = "here -o names the file of a catalog.db; for %s, use --fbc DIR --fbc-format %[1]s"
+		return outputs, usagef(format, outputs.DB)
 	}
 	if outputs.FBCFormat != "" && outputs.FBC == "" {
 		return outputs, usagef("--fbc-format is for a directory; add --fbc")

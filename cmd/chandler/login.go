@@ -30,8 +30,8 @@ func withoutLogins(text string) string {
 func refuseLogins(args []string) error {
 	hasLogin := func(arg string) bool { return uselessLogin.MatchString(arg) && withoutLogins(arg) != arg }
 	if i := slices.IndexFunc(args, hasLogin); i >= 0 {
-		return usagef("%s cannot have a login in it; for a registry use docker login, and for a server --source-token-file",
-			args[i])
+		const fix = "for a registry use docker login, and for a server --source-token-file"
+		return usagef("%s cannot have a login in it; %s", args[i], fix)
 	}
 	return nil
 }

@@ -129,7 +129,7 @@ func cautionOfUnignored(prepared *Prepared, from *revision.Revision) {
 		after, _ := prepared.Revision.IgnoredIn(step.Ref)
 		if step.Action == plan.Update && wasIgnored && kube.Hash(before) != kube.Hash(after) {
 			const caution = "that revision has another spec.ignore, so your edits to ignored fields may be undone"
-			prepared.Steps[i].Cautions = append(step.Cautions, caution)
+			prepared.Steps[i].Cautions = append(prepared.Steps[i].Cautions, caution)
 		}
 	}
 }
