@@ -18,6 +18,10 @@ export CHANDLER_SHARED := $(abspath $(SHARED))
 export CHANDLER_CORPUS ?= $(CACHE)/corpus
 export CHANDLER_AXE ?= $(CACHE)/tools/axe/node_modules/axe-core/axe.min.js
 export CHANDLER_FULL := $(FULL)
+# Property tests draw the same inputs each time, unless FULL=1.
+ifndef FULL
+export RAPID_SEED ?= 1
+endif
 
 # The latest release. make compat and make e2e build it, and test against it.
 RELEASE := a64c163c2e8958609d25303a00b912303be9d312

@@ -130,6 +130,7 @@ func lostEdges(name string, old, channel *catalog.Channel) []string {
 	}
 
 	var losses []string
+	formerly := entriesOf(old)
 	listed := entriesOf(channel)
 	for _, oldEntry := range old.Entries {
 		e, isListed := listed[oldEntry.Name]
@@ -139,9 +140,11 @@ func lostEdges(name string, old, channel *catalog.Channel) []string {
 		if oldEntry.SkipRange != "" && oldEntry.SkipRange != e.SkipRange {
 			losses = append(losses, fmt.Sprintf("the skipRange %q of %s in %s", oldEntry.SkipRange, e.Name, name))
 		}
-		for _, skipped := range oldEntry.Skips {
-			if !upgradable.Has(skipped) {
-				losses = append(losses, fmt.Sprintf("the upgrade from %s in %s", skipped, name))
+		for _, from := range append([]string{oldEntry.Replaces}, oldEntry.Skips...) {
+			_, wasListed := formerly[from]
+			// One that was in the channel is named by itself if it has gone, and is the head if nothing follows it.
+			if from != "" && !wasListed && !upgradable.Has(from) {
+				losses = append(losses, fmt.Sprintf("the upgrade from %s in %s", from, name))
 			}
 		}
 	}
@@ -156,13 +159,19 @@ func entriesOf(channel *catalog.Channel) map[string]catalog.Entry {
 	return entries
 }
 
-// lostProperties names each type of property that a bundle no longer has.
+// lostProperties names each type of property of which a bundle has fewer than it had.
 func lostProperties(before, after *catalog.Bundle) []string {
+	remaining := map[string]int{}
+	for _, p := range after.Properties {
+		remaining[p.Type]++
+	}
+
 	var losses []string
 	for _, p := range before.Properties {
-		if !slices.ContainsFunc(after.Properties, func(other catalog.Property) bool { return other.Type == p.Type }) {
+		if remaining[p.Type] == 0 {
 			losses = append(losses, "the property "+p.Type+" of "+before.Name)
 		}
+		remaining[p.Type]--
 	}
-	return slices.Compact(losses)
+	return losses
 }

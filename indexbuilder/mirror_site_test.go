@@ -496,6 +496,17 @@ func TestASiteKeepsItsOwnSignatures(t *testing.T) {
 	s.to.Push("site/"+tag, countersigned)
 	expectAtSite(countersigned, 0)
 
+	// An archive of what is new has left out the signatures, which the site no longer has as they were.
+	dir := t.TempDir()
+	source := s.publish("catalog:v1", operator{Package: "tool", Version: "1.0.0", Image: image})
+	s.mirror(source, dir+"/first.tar")
+	s.mirror(dir+"/first.tar", s.target())
+	s.Since = dir + "/first.tar"
+	s.mirror(source, dir+"/second.tar")
+	s.Since = ""
+	s.mirror(dir+"/second.tar", s.target())
+	expectAtSite(countersigned, 0)
+
 	s.from.Push(tag, signAgain(vendors))
 	expectAtSite(countersigned, 1)
 }

@@ -182,6 +182,16 @@ func TestFaultsOfATemplateHaveTheirLines(t *testing.T) {
 	}
 }
 
+func TestAMisspeltTierHasItsLine(t *testing.T) {
+	dir := files{"template.yaml": "Schema: olm.semver\nGenerateMajorChannels: true\nstabel: {bundles: []}\n"}.
+		Write(t, t.TempDir())
+	findings, err := indexbuilder.Validate(t.Context(), []string{dir + "/template.yaml"}, plainHTTP)
+	expectText(t, fmt.Sprint(findings, err), `template.yaml:3: error: unknown key "stabel"`, `"stable"`)
+	if len(findings) != 1 {
+		t.Errorf("got %v", findings)
+	}
+}
+
 func TestANewBundleFollowsItsNeighbours(t *testing.T) {
 	r := newRepository(t, localSemver)
 	r.Metadata = indexbuilder.ObjectMetadata

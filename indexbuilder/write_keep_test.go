@@ -256,11 +256,12 @@ func TestARebuildNamesEachEditThatItUndoes(t *testing.T) {
 		p := edited.Catalog.Package("widget").WithEntry("chosen", catalog.Entry{Name: "widget.v1.0.0"})
 		p.Channel("stable").Entries[1].SkipRange = "<2.0.0"
 		p.Channel("stable").Entries[1].Skips = []string{"widget.v0.9.0"}
+		p.Channel("stable").Entries[0].Replaces = "widget.v0.8.0"
 		edited.Catalog = catalog.New([]*catalog.Package{p, edited.Catalog.Package("gadget")})
 		write(t, edited, outputs)
 
 		expectText(t, rebuild(), "the bundle widget.v3.0.0", "the channel widget/chosen",
-			`the skipRange "<2.0.0" of widget.v2.0.0`, "the upgrade from widget.v0.9.0")
+			`the skipRange "<2.0.0" of widget.v2.0.0`, "the upgrade from widget.v0.9.0", "from widget.v0.8.0")
 		if again := rebuild(); len(again) > 0 {
 			t.Errorf("in %s, a second rebuild has dropped %v", format, again)
 		}

@@ -233,6 +233,7 @@ func (r *chaosRun) awaitApp(versions ...string) {
 	r.Await("configmaps/", names, `^app\S+-only-in-\d app\S+-settings lib\S+-only-in-\d lib\S+-settings$`)
 	r.Await("clusterserviceversions/", names+" "+phases, "^"+r.app+".v"+last+` lib\S+ Succeeded Succeeded$`)
 	r.Await("installplans/", phases, "^(Complete ?)+$")
+	r.Await("subscriptions/", `{.items[*].status.conditions[?(@.type=="Ready")].status}`, "^True True$")
 }
 
 func (r *chaosRun) installWithADependency() {

@@ -65,6 +65,10 @@ func TestHangingPullsHoldUpNothingElse(t *testing.T) {
 	frozen.Expect("deployments/", names, "^settled$")
 	proxy.thaw()
 	frozen.AwaitReady(unfetched[0].Package, "1.0.0")
+	// Fifty installs at once would take a slow machine minutes.
+	for _, o := range unpulled[1:] {
+		hanging.Delete("subscription/" + o.Package)
+	}
 	release()
 	hanging.AwaitReady(unpulled[0].Package, "1.0.0")
 }

@@ -109,12 +109,15 @@ func checkCanChange(existing, edited requester, local *catalog.Package) error {
 	}
 
 	status := existing.Status
-	isHeld := status.Rollbacks.HeldFor == edited.request().SpecHash
+	specHash := edited.request().SpecHash
+	isAvoided := local == nil || slices.Contains(status.Rollbacks.Avoid, local.Head().Name)
+	hasFailed := isAvoided && status.Rollbacks.AvoidedFor == specHash
+	isHeld := hasFailed || status.Rollbacks.HeldFor == specHash
 	hasOtherBundle := local != nil && local.Head().Name != status.InstalledCSV
 	hasOtherVersion := edited.Spec.Version != "" && !isWithinPin(edited.Spec.Version, status.Versions.Installed)
 	if isHeld && (hasOtherBundle || hasOtherVersion) {
 		const format = "%s was rolled back to %s, and stays there until its spec changes; " +
-			"give it another --version, or undo the rollback with chandler rollback"
+			"give it another --version, or go forward again with chandler rollback"
 		return fmt.Errorf(format, existing, status.Versions.Installed)
 	}
 	return nil

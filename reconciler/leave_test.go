@@ -246,6 +246,8 @@ func TestDetachingOutlastsALateWatch(test *testing.T) {
 		}
 		return nil
 	})
+	// An uninstall would follow at once.
+	time.Sleep(time.Second)
 	expect(t, t.UID("deployment/stayer"), uid)
 }
 

@@ -125,6 +125,7 @@ func prunesAsTheAccount(t *tenant) {
 	t.Await("subscription/hoarder", ready, "^False ApplyFailed .*"+t.account()+". cannot delete")
 	expect(t, t.uninstall("hoarder", reconciler.Removal{}), t.account()+". cannot delete")
 	t.Expect("configmap/dropped", "{.data.key}", "^kept$")
+	t.Expect("subscription/hoarder", "{.kind}", "Subscription")
 }
 
 // removesOnlyWhatItAppliedWithTheNamespace is the one case in which the controller deletes for a tenant.

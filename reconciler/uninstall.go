@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/chandler-dev/chandler/reconciler/internal/apply"
@@ -154,6 +155,11 @@ func (u *uninstaller) uninstall(ctx context.Context, owner install.Owner, remova
 	if err != nil {
 		return err
 	}
+	if u.planner.AccountOf(planned) != "" {
+		if err := checkMayDelete(ctx, actor, removal); err != nil {
+			return err
+		}
+	}
 	// They go while the Subscription still keeps the operator running.
 	if err := applier.DeleteResources(ctx, actor, planned, removal); err != nil {
 		return err
@@ -175,6 +181,19 @@ func (u *uninstaller) uninstall(ctx context.Context, owner install.Owner, remova
 		}
 	}
 	return u.awaitUninstall(ctx, planned, func() error { return applier.Uninstall(ctx, actor, planned, removal) })
+}
+
+// checkMayDelete keeps a Subscription from being deleted when its operator then could not be.
+func checkMayDelete(ctx context.Context, actor client.Client, removal Plan) error {
+	for _, step := range removal.Steps {
+		if step.Action != plan.Delete {
+			continue
+		}
+		if err := actor.Delete(ctx, step.Object(), client.DryRunAll); apierrors.IsForbidden(err) {
+			return fmt.Errorf("nothing was deleted, since the installing account may not delete %s: %w", step.Ref, err)
+		}
+	}
+	return nil
 }
 
 // awaitUninstall tries again for as long as hooks run, or nodes are being undone.

@@ -206,7 +206,8 @@ func (p *problem) dependencyFor(namespace string, from *Catalog, o offer) *candi
 }
 
 // addProviders lists what meets a demand: first what is installed or subscribed to, then what the catalogs
-// offer, and last those bundles where another namespace may install them for the whole cluster.
+// offer, and last those same bundles where another namespace may install them for the whole cluster.
+// A bundle that cannot run in this namespace is not among them, or a tenant could have it installed in another.
 func (p *problem) addProviders(d *demand) {
 	var options []sat.Var
 	for _, c := range p.slotProviders(d.namespace, d.requirement) {
@@ -218,26 +219,13 @@ func (p *problem) addProviders(d *demand) {
 	options = append(options, d.offered...)
 
 	isElsewhere := func(c *candidate) bool { return c.namespace != d.namespace }
-	for _, b := range p.bundlesFor(d) {
-		if slices.ContainsFunc(p.clusterWideDependencies[b], isElsewhere) {
-			options = append(options, p.anywhere(b))
+	for _, v := range d.offered {
+		local := p.nodes[v].candidate
+		if local != nil && slices.ContainsFunc(p.clusterWideDependencies[local.bundle], isElsewhere) {
+			options = append(options, p.anywhere(local.bundle))
 		}
 	}
 	d.providers = p.addNeed(d.Var, options...)
-}
-
-// bundlesFor returns those that the catalogs offer for a demand, and then those that cannot run in its namespace.
-func (p *problem) bundlesFor(d *demand) []*catalog.Bundle {
-	var bundles []*catalog.Bundle
-	for _, v := range d.offered {
-		if c := p.nodes[v].candidate; c != nil {
-			bundles = append(bundles, c.bundle)
-		}
-	}
-	for _, r := range d.rejected {
-		bundles = append(bundles, r.bundle)
-	}
-	return bundles
 }
 
 // anywhere returns the variable for a dependency that some namespace installs for the whole cluster.

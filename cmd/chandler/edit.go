@@ -43,7 +43,7 @@ func (f *editFlags) run(command *cobra.Command, path string, edit indexbuilder.E
 	printDifference(command.OutOrStdout(), difference)
 	if len(difference.Stranded) > 0 && !f.force {
 		return errors.New("nothing was changed, because that is somebody's only upgrade path; " +
-			"deprecate it instead, or remove it with --force")
+			"deprecate it in the catalog instead, or remove it with --force")
 	}
 	if f.dryRun {
 		return nil

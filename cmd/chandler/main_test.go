@@ -3,7 +3,6 @@ package main
 import (
 	"errors"
 	"flag"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -87,10 +86,7 @@ func eventually(ts *testscript.TestScript, _ bool, args []string) {
 
 // address sets a variable to a free address on loopback.
 func address(ts *testscript.TestScript, _ bool, args []string) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	ts.Check(err)
-	ts.Setenv(args[0], listener.Addr().String())
-	ts.Check(listener.Close())
+	ts.Setenv(args[0], servertest.FreeAddress())
 }
 
 // writeIdentity is "identity NAME": it writes a self-signed certificate for loopback to NAME.crt and NAME.key.

@@ -24,6 +24,8 @@ func TestBrowsingAClustersCatalogThatOpmServes(t *testing.T) {
 	c.Await("olm/catalogsource/examples", clustertest.Ready, "^True")
 
 	cluster := "--kubeconfig=" + plane.Kubeconfig
+	// The controller may take a moment longer to answer commands.
+	c.Eventually(func() error { return exec.Command(fixture.Chandler(t), "search", cluster, "greeter").Run() })
 	expect(t, chandler(t, "search", cluster, "--api", "Greeting"), "greeter", "1.1.0")
 	expect(t, chandler(t, "show", cluster, "greeter"), "greeter 1.1.0", "greetings")
 	expect(t, chandler(t, "graph", cluster, "greeter"), "-> 1.1.0")

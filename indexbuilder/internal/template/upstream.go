@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/operator-framework/operator-registry/alpha/declcfg"
 	"github.com/operator-framework/operator-registry/alpha/property"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/catalog/fbc"
+	"github.com/chandler-dev/chandler/internal/format/yamldoc"
 	"github.com/chandler-dev/chandler/internal/must"
 )
 
@@ -20,8 +23,7 @@ import (
 func (t Template) expandUpstream(ctx context.Context, bundles Bundles) (*catalog.Catalog, catalog.Findings) {
 	expanded, err := t.render(ctx, bundles)
 	if err != nil {
-		finding := errorAt(t.Start, "the template cannot be expanded: "+err.Error(), "")
-		return catalog.New(nil), catalog.Findings{finding}
+		return catalog.New(nil), t.explain(err)
 	}
 
 	// Lines of the expansion would mean nothing to its author, so it is read as one line.
@@ -29,6 +31,39 @@ func (t Template) expandUpstream(ctx context.Context, bundles Bundles) (*catalog
 	c, findings := fbc.Parse(t.Start.File, oneLine)
 	putBundlesIn(c, bundles)
 	return c, append(findings, t.ShortenedNumbers()...)
+}
+
+// semverFields is the shape that opm takes. It keeps its own type private.
+type semverFields struct {
+	Schema                       string     `json:"schema"`
+	GenerateMajorChannels        bool       `json:"generateMajorChannels"`
+	GenerateMinorChannels        bool       `json:"generateMinorChannels"`
+	DefaultChannelTypePreference string     `json:"defaultChannelTypePreference"`
+	Candidate                    tierFields `json:"candidate"`
+	Fast                         tierFields `json:"fast"`
+	Stable                       tierFields `json:"stable"`
+}
+
+type tierFields struct {
+	Bundles []struct {
+		Image string `json:"image"`
+	} `json:"bundles"`
+}
+
+// explain finds the line of a fault where it can, since opm's error has none.
+func (t Template) explain(err error) catalog.Findings {
+	if t.IsSemver() {
+		_, _, findings := yamldoc.Decode[semverFields](t.Document, catalog.Error)
+		// opm takes a key in any case, and its own examples have capitals.
+		findings = slices.DeleteFunc(findings, func(f catalog.Finding) bool {
+			key := strings.TrimPrefix(f.Fault, "unknown key ")
+			return strings.EqualFold(f.Fix, "did you mean "+key+"?")
+		})
+		if findings.Err() != nil {
+			return findings
+		}
+	}
+	return catalog.Findings{errorAt(t.Start, "the template cannot be expanded: "+err.Error(), "")}
 }
 
 func (t Template) render(ctx context.Context, bundles Bundles) ([]byte, error) {

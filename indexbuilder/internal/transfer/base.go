@@ -13,17 +13,17 @@ import (
 
 // PlanPush is [PlanPush] for an archive. It also fails unless the site has all that the archive omits.
 func (a *Archive) PlanPush(ctx context.Context, client *registry.Client, site Site) (*Push, error) {
-	p, err := PlanPush(ctx, client, site, a.Images)
-	if err != nil {
-		return nil, err
-	}
 	a.base = func(d v1.Descriptor) (registrySource, error) {
 		home, err := reference.ParseNormalizedNamed(a.Omitted[d.Digest.String()])
 		if err != nil {
 			return registrySource{}, fmt.Errorf("%s is damaged: %w", a.Path, err)
 		}
-		repository, err := p.repository(home)
+		repository, err := site.parseRepository(client, home)
 		return registrySource{client, repository}, err
+	}
+	p, err := PlanPush(ctx, client, site, a.Images)
+	if err != nil {
+		return nil, err
 	}
 	if len(a.Omitted) == 0 {
 		return p, nil

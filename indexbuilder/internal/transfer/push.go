@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/distribution/reference"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/partial"
@@ -33,14 +32,6 @@ type Push struct {
 	tally tally
 }
 
-func (p *Push) repository(original reference.Named) (name.Repository, error) {
-	ref, err := p.client.Parse(p.site.Repository(original))
-	if err != nil {
-		return name.Repository{}, err
-	}
-	return ref.Context(), nil
-}
-
 // Run returns an outcome for each image.
 func (p *Push) Run(ctx context.Context, options Options) ([]Outcome, error) {
 	return copyAll(ctx, p.images, options, func(image Image) Outcome {
@@ -55,7 +46,7 @@ func (p *Push) Run(ctx context.Context, options Options) ([]Outcome, error) {
 }
 
 func (p *Push) push(ctx context.Context, image Image, dryRun bool) (int64, error) {
-	repository, err := p.repository(image.Name)
+	repository, err := p.site.parseRepository(p.client, image.Name)
 	if err != nil {
 		return 0, err
 	}

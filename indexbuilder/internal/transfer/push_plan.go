@@ -62,7 +62,7 @@ func (p *Push) Previous(image Image) (string, bool) {
 func (p *Push) Spared(image Image) []string { return p.planOf(image).spared }
 
 func (p *Push) planImage(ctx context.Context, image Image) (imagePlan, error) {
-	repository, err := p.repository(image.Name)
+	repository, err := p.site.parseRepository(p.client, image.Name)
 	if err != nil {
 		return imagePlan{}, err
 	}
@@ -122,6 +122,10 @@ func (plan *imagePlan) addChangedAttachment(
 	ctx context.Context, source Source, part Attachment, site Source, atSite v1.Descriptor,
 ) error {
 	ofSource, err := readManifest(ctx, source, part.Descriptor, 0)
+	if registry.IsMissing(err) {
+		// An archive has left it to the site, which has replaced it with its own since.
+		return nil
+	}
 	if err != nil {
 		return err
 	}

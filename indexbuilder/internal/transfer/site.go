@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 
 	"github.com/chandler-dev/chandler/internal/oci/registry"
@@ -44,6 +45,15 @@ func (s Site) Repository(original reference.Named) string {
 	return strings.Join(parts, "/")
 }
 
+// parseRepository is [Site.Repository] as the library takes it.
+func (s Site) parseRepository(client *registry.Client, original reference.Named) (name.Repository, error) {
+	ref, err := client.Parse(s.Repository(original))
+	if err != nil {
+		return name.Repository{}, err
+	}
+	return ref.Context(), nil
+}
+
 // Reference returns where the copy of an image is.
 func (s Site) Reference(original reference.Named) string {
 	return s.Repository(original) + strings.TrimPrefix(original.String(), original.Name())
@@ -79,15 +89,15 @@ func (s Site) checkDistinct(images []Image) error {
 		if image.tag() == "" {
 			continue
 		}
-		name := s.Reference(image.Name)
-		if other, taken := byName[name]; taken && other.Descriptor.Digest != image.Descriptor.Digest {
-			clash := fmt.Sprintf("%s and %s differ, and would both be %s", other.Name, image.Name, name)
+		target := s.Reference(image.Name)
+		if other, taken := byName[target]; taken && other.Descriptor.Digest != image.Descriptor.Digest {
+			clash := fmt.Sprintf("%s and %s differ, and would both be %s", other.Name, image.Name, target)
 			clashes = append(clashes, clash)
 			if s.ByRegistry || reference.Domain(other.Name) == reference.Domain(image.Name) {
 				fix = "allow more parts with --max-nested-paths"
 			}
 		}
-		byName[name] = image
+		byName[target] = image
 	}
 	if clashes == nil {
 		return nil

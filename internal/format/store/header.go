@@ -39,7 +39,7 @@ func (h Header) field(offset int) int64 { return int64(binary.BigEndian.Uint32(h
 // check fails unless a file of this header and size is a whole catalog.db in a known format.
 func (h Header) check(size int64) error {
 	if !h.IsSQLite() || h.IsForeign() {
-		return errors.New("it is not a catalog.db; make one with chandler build")
+		return errors.New("it is not a catalog.db; make one with chandler build, under a name that is free")
 	}
 	if len(h) < headerSize {
 		return errors.New("it is cut short; copy or build it again")

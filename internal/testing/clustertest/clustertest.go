@@ -165,6 +165,10 @@ func (c Cluster) Get(name, template string) string {
 	if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
 		return Absent
 	}
+	if apierrors.IsInternalError(err) || apierrors.IsTooManyRequests(err) {
+		// The API server takes a moment to follow a change of a CRD's conversion.
+		return "(" + err.Error() + ")"
+	}
 	c.Check(err)
 
 	path := jsonpath.New(name).AllowMissingKeys(true)

@@ -3,7 +3,6 @@
 package servertest
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -38,7 +37,7 @@ type Process struct {
 
 // Listen serves some services until the test ends.
 func Listen(tb testing.TB, register func(grpc.ServiceRegistrar)) *Process {
-	p := &Process{tb: tb, register: register}
+	p := &Process{Address: FreeAddress(), tb: tb, register: register}
 	p.Start()
 	tb.Cleanup(p.Stop)
 	return p
@@ -46,9 +45,8 @@ func Listen(tb testing.TB, register func(grpc.ServiceRegistrar)) *Process {
 
 // Start starts a process that was stopped.
 func (p *Process) Start() {
-	listener, err := net.Listen("tcp", cmp.Or(p.Address, "127.0.0.1:0"))
+	listener, err := net.Listen("tcp", p.Address)
 	check(p.tb, err)
-	p.Address = listener.Addr().String()
 
 	running := grpc.NewServer(grpc.UnaryInterceptor(p.countCall), grpc.StreamInterceptor(p.countStream))
 	p.register(running)

@@ -89,6 +89,7 @@ func (p Planner) amend(ctx context.Context, r *revision.Revision, reason string)
 
 	next := *r
 	next.Number++
+	next.KeepBundleOf(r)
 	next.Time = time.Now()
 	next.Reason = reason
 	next.Summary = plan.Totals(nil)

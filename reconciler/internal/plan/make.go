@@ -89,6 +89,9 @@ func (p Planner) Make(ctx context.Context, input Input) (Plan, error) {
 	for _, o := range input.Objects {
 		next.Objects = append(next.Objects, kube.RefOf(o))
 	}
+	if input.Previous != nil && input.Previous.Bundle.Name == next.Bundle.Name {
+		next.KeepBundleOf(input.Previous)
+	}
 
 	plan := Heading(next, input.Previous)
 	if err := c.compareAll(ctx, &plan); err != nil {
@@ -121,17 +124,11 @@ func (p Planner) Make(ctx context.Context, input Input) (Plan, error) {
 // turn keeps the approval of an upgrade from serving again after a rollback. It is the number that the
 // next revision would have without those that only changed settings, so it outlasts new settings that go first.
 func (c comparison) turn() int64 {
-	turn := c.Next.Number
-	if c.Previous == nil || c.Previous.Bundle.Name == c.Next.Bundle.Name {
-		return turn
+	isUpgrade := c.Previous != nil && c.Previous.Bundle.Name != c.Next.Bundle.Name
+	if isUpgrade && c.Previous.BundleSince != 0 {
+		return c.Previous.BundleSince + 1
 	}
-	for _, r := range slices.Backward(c.Store.Record(c.Next.Owner).Revisions) {
-		if r.Bundle.Name != c.Previous.Bundle.Name {
-			break
-		}
-		turn = r.Number + 1
-	}
-	return turn
+	return c.Next.Number
 }
 
 // Heading returns the plan for a revision, with no steps yet. previous may be nil.

@@ -10,6 +10,7 @@
 package revision
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"time"
@@ -45,6 +46,8 @@ type Revision struct {
 	Catalog  resolver.Name `json:"catalog"`
 	Channel  string        `json:"channel,omitempty"`
 	Settings Settings      `json:"settings"`
+	// BundleSince is the number of the revision that brought the bundle, unless that is this one.
+	BundleSince int64 `json:"bundleSince,omitempty"`
 	// Templates are those of adopted Deployments, kept so that their pods were not restarted.
 	Templates map[string]corev1.PodTemplateSpec `json:"templates,omitempty"`
 	// Patched lists the bundle's containers that patches name, so that a version which renames one is noticed.
@@ -208,6 +211,11 @@ func (r *Revision) Claims(ref kube.Ref) bool {
 // Keeps reports whether an object is one that the revision applies. A nil revision keeps nothing.
 func (r *Revision) Keeps(ref kube.Ref) bool {
 	return r != nil && slices.ContainsFunc(r.Objects, ref.IsSame)
+}
+
+// KeepBundleOf records that a revision has the bundle of the one before it.
+func (r *Revision) KeepBundleOf(previous *Revision) {
+	r.BundleSince = cmp.Or(previous.BundleSince, previous.Number)
 }
 
 // IgnoredIn returns the ignored fields of one of the revision's objects, if it has any.

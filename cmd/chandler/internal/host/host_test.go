@@ -269,7 +269,7 @@ func TestAStreamFinishesOnItsCatalogThroughASwapAndAStop(t *testing.T) {
 }
 
 func TestAStalledClientDoesNotHoldACatalog(t *testing.T) {
-	r := start(t, large(), host.Config{StallTimeout: 100 * time.Millisecond})
+	r := start(t, large(), host.Config{StallTimeout: time.Second})
 	stream := beginListing(r)
 	for !strings.Contains(r.request("GET /metrics").body, "ResourceExhausted") {
 		time.Sleep(20 * time.Millisecond)

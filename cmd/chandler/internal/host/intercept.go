@@ -88,6 +88,8 @@ func (h *Host) superviseStream(
 				return status.Errorf(codes.ResourceExhausted, "the client read nothing for %s", h.StallTimeout)
 			}
 			stepsAtLastCheck = steps
+			// After a tick that came late, the next would come too soon.
+			checks.Reset(h.StallTimeout)
 		}
 	}
 }

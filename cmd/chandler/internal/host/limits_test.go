@@ -101,7 +101,7 @@ func TestAnIdleConnectionIsClosed(t *testing.T) {
 }
 
 func TestAStalledHTTPClientIsCutOff(t *testing.T) {
-	r := start(t, large(), host.Config{StallTimeout: 100 * time.Millisecond})
+	r := start(t, large(), host.Config{StallTimeout: time.Second})
 	request := must.Get(http.NewRequest(http.MethodGet, "http://"+r.HTTP.Addr().String()+"/api/v1/all", nil))
 	request.Close = true
 	// Compressed, the whole reply would fit in the socket's buffers.
