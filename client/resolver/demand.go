@@ -227,20 +227,3 @@ func (p *problem) addProviders(d *demand) {
 	}
 	d.providers = p.addNeed(d.Var, options...)
 }
-
-// anywhere returns the variable for a dependency that some namespace installs for the whole cluster.
-// If each demand listed all those candidates itself, the cost would be the square of the namespaces.
-func (p *problem) anywhere(b *catalog.Bundle) sat.Var {
-	if v, ok := p.anywhereAt[b]; ok {
-		return v
-	}
-	var candidates []sat.Var
-	for _, c := range p.clusterWideDependencies[b] {
-		candidates = append(candidates, c.Var)
-	}
-
-	v := p.newVar(node{anywhere: b})
-	p.nodes[v].needs = []*need{{Need: p.solver.Pool(v, candidates...)}}
-	p.anywhereAt[b] = v
-	return v
-}

@@ -4,6 +4,7 @@
 // search is complete: if any set of bundles meets every requirement it finds one,
 // and the most preferred. The order of the input makes no difference, nothing is
 // downgraded unasked, and Subscriptions that no dependency links succeed or fail apart.
+// A dependency is installed only in a namespace that needs it, even where another would do.
 // Each choice has a reason, and each failure an [Explanation].
 //
 // An [Extension] takes part in the same search. Only its options and their order are OLM v1's,
@@ -64,6 +65,7 @@ func (p *problem) solve(ctx context.Context, budget int) (Result, map[Name]*Expl
 		if err != nil {
 			return Result{}, nil, err
 		}
+		p.markUnshared(chosen)
 		p.recordGaps(wishes, undecided)
 		if len(undecided) > 0 {
 			continue
