@@ -85,7 +85,11 @@ func (c cluster) upgradeGreeterLosingLeaders() {
 		return
 	}
 
-	finished := func() bool { return c.UID("clusterserviceversion/greeter.v1.0.0") == clustertest.Absent }
+	// The status is written last, and a new leader may take several seconds to come to it.
+	finished := func() bool {
+		isPruned := c.UID("clusterserviceversion/greeter.v1.0.0") == clustertest.Absent
+		return isPruned && c.Get("subscription/greeter", "{.status.installedCSV}") == "greeter.v1.1.0"
+	}
 	steps := c.loseLeaderAtEachStep(begin, finished)
 	c.expectMatch(strings.Join(steps, "\n"),
 		"CREATE InstallPlan",
