@@ -210,7 +210,8 @@ func (s *Snapshot) subscription(request *install.Request) resolver.Subscription 
 			if s.asksToRetry(request, r, name) {
 				continue
 			}
-			const reason = "failed, and was rolled back; to go on, pin spec.version to it, or wait for a version that skips it"
+			const reason = "failed, and was rolled back; " +
+				"to go on, pin spec.version to it, or wait for a version that skips it"
 			failed := resolver.PassedOver{Bundle: name, Reason: reason}
 			subscription.Avoid = append(subscription.Avoid, failed)
 		}
