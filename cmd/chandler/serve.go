@@ -184,7 +184,8 @@ func (f *serveFlags) open(ctx context.Context, sources []string, options indexbu
 	db, findings, err := indexbuilder.Open(ctx, sources, indexDirs, options)
 	for _, finding := range findings {
 		if finding.Severity == catalog.Warning || err == nil {
-			f.config.Log.Warn(finding.Fault, "at", finding.Position.String(), "fix", finding.Fix)
+			place := withoutLogins(finding.Position.String())
+			f.config.Log.Warn(withoutLogins(finding.Fault), "at", place, "fix", finding.Fix)
 		}
 	}
 	return db, err
