@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/wire"
 	"github.com/chandler-dev/chandler/internal/testing/catalogtest"
 	pb "github.com/chandler-dev/chandler/proto/chandler/catalog/v1"
@@ -178,4 +179,32 @@ func TestTheGraphLabelsAJumpAndMarksTheRoute(t *testing.T) {
 		}
 	}
 	expect(t, "the rows on the route", strings.Count(page, `<li class="on-route">`), "2")
+}
+
+func TestReleasesOfOneVersionAreToldApart(t *testing.T) {
+	c := catalogtest.Parse("mint/stable 1.0.0")
+	p := c.Package("mint")
+	identity := catalog.PackageVersion{PackageName: "mint", Version: "1.0.0", Release: "2"}
+	rebuilt := &catalog.Bundle{
+		Name:       "mint-v1.0.0-2",
+		Package:    "mint",
+		Version:    p.Bundles[0].Version,
+		Release:    identity.Release,
+		Image:      "registry.example/mint:1.0.0-2",
+		Properties: []catalog.Property{catalog.NewProperty(catalog.TypePackage, identity)},
+	}
+	p.Bundles = append(p.Bundles, rebuilt)
+	p.Channels[0].Entries = append(p.Channels[0].Entries, catalog.Entry{Name: rebuilt.Name, Replaces: "mint.v1.0.0"})
+	s := newSite(t, catalog.New([]*catalog.Package{p}))
+
+	for path, want := range map[string]string{
+		"/packages/mint":                     `class="tag version">1.0.0 release 2<`,
+		"/packages/mint?channel=stable":      `aria-current="true">1.0.0 release 2</a>`,
+		"/packages/mint?version=mint.v1.0.0": "From 1.0.0 to the head, 1.0.0 release 2, takes",
+		"/packages/mint?from=mint.v1.0.0":    "selected>1.0.0 release 2</option>",
+	} {
+		if page := s.fetch("GET " + path).body; !strings.Contains(page, want) {
+			t.Errorf("%s: want %q in:\n%s", path, want, page)
+		}
+	}
 }

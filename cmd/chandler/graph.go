@@ -73,6 +73,7 @@ func pathEntries(path *catalogv1.UpgradePath, fromVersion string) []*catalogv1.C
 		last = &catalogv1.ChannelEntry{
 			Bundle:      hop.GetBundle(),
 			Version:     hop.GetVersion(),
+			Release:     hop.GetRelease(),
 			Installable: true,
 		}
 		entries = append(entries, last)
@@ -92,7 +93,7 @@ func printGraph(w io.Writer, format string, channel *catalogv1.Channel) error {
 	default:
 		var rows table
 		for _, e := range channel.GetEntries() {
-			rows.add(e.GetVersion(), upgradeText(channel, e), entryNotes(e))
+			rows.add(describe.VersionName(e), upgradeText(channel, e), entryNotes(e))
 		}
 		rows.print(w, "")
 		return nil
@@ -103,7 +104,7 @@ func upgradeText(channel *catalogv1.Channel, e *catalogv1.ChannelEntry) string {
 	next := e.GetNext()
 	switch {
 	case next != nil:
-		return fmt.Sprintf("-> %s by %s", next.GetVersion(), describe.EdgeName(next.GetEdge()))
+		return fmt.Sprintf("-> %s by %s", describe.VersionName(next), describe.EdgeName(next.GetEdge()))
 	case e.GetBundle() == channel.GetHead():
 		return "the head of " + channel.GetName()
 	default:
@@ -155,7 +156,7 @@ func printDiagram(w io.Writer, syntax diagramSyntax, channel *catalogv1.Channel)
 
 	fmt.Fprint(w, syntax.header)
 	for number, e := range channel.GetEntries() {
-		fmt.Fprintf(w, syntax.node, number, e.GetVersion())
+		fmt.Fprintf(w, syntax.node, number, describe.VersionName(e))
 		if next := e.GetNext(); next != nil {
 			fmt.Fprintf(w, syntax.edge, number, numberOf[next.GetBundle()], describe.EdgeName(next.GetEdge()))
 		}

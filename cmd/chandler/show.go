@@ -165,14 +165,14 @@ func selectChannel(
 }
 
 func printBundle(w io.Writer, p *catalogv1.Package, b *catalogv1.Bundle, route *catalogv1.UpgradePath) {
-	title := fmt.Sprintf("%s (%s %s)", b.GetDisplayName(), p.GetName(), b.GetVersion())
+	title := fmt.Sprintf("%s (%s %s)", b.GetDisplayName(), p.GetName(), describe.VersionName(b))
 	printLines(w, "", title, b.GetSynopsis())
 
 	printSection(w, "Deprecated", linesOf(p.GetSummary().GetDeprecation(), b.GetDeprecation())...)
 	printSection(w, "What it can do", wire.Map(b.GetRisks(), riskLine)...)
 	printSection(w, "Unknown", describe.Unknown(b))
 	printSection(w, "Channels", channelLines(p)...)
-	printRoute(w, b.GetVersion(), route)
+	printRoute(w, describe.VersionName(b), route)
 	printSection(w, "Provides", apiLines(b)...)
 	printSection(w, "Needs", wire.Map(b.GetRequirements(), requirementLine)...)
 	printSection(w, "Needed by", wire.Map(b.GetDependents(), dependentLine)...)
@@ -206,7 +206,8 @@ func printRoute(w io.Writer, from string, route *catalogv1.UpgradePath) {
 	if !route.GetReachable() {
 		printSection(w, title, "none leads from "+from+" to "+route.GetTo())
 	}
-	if hops := wire.Map(route.GetHops(), (*catalogv1.Hop).GetVersion); len(hops) > 0 {
+	hops := wire.Map(route.GetHops(), func(hop *catalogv1.Hop) string { return describe.VersionName(hop) })
+	if len(hops) > 0 {
 		printSection(w, title, from+" -> "+strings.Join(hops, " -> "))
 	}
 }

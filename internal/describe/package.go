@@ -62,8 +62,22 @@ func ChannelSummaries(p *catalog.Package) []*catalogv1.ChannelSummary {
 // Versions lists a package's bundles, from the highest down.
 func Versions(p *catalog.Package) []*catalogv1.BundleVersion {
 	return wire.Map(newestFirst(p.Bundles), func(b *catalog.Bundle) *catalogv1.BundleVersion {
-		return &catalogv1.BundleVersion{Bundle: b.Name, Version: b.Version.String()}
+		return &catalogv1.BundleVersion{Bundle: b.Name, Version: b.Version.String(), Release: b.Release}
 	})
+}
+
+// A Versioned is any message that stands for one bundle.
+type Versioned interface {
+	GetVersion() string
+	GetRelease() string
+}
+
+// VersionName tells apart the bundles of one version, as in "1.2.0 release 3".
+func VersionName(v Versioned) string {
+	if v.GetRelease() == "" {
+		return v.GetVersion()
+	}
+	return v.GetVersion() + " release " + v.GetRelease()
 }
 
 func newestFirst(bundles []*catalog.Bundle) []*catalog.Bundle {
@@ -98,6 +112,7 @@ func Channel(p *catalog.Package, name string) (*catalogv1.Channel, error) {
 		entry := &catalogv1.ChannelEntry{
 			Bundle:      e.Name,
 			Version:     b.Version.String(),
+			Release:     b.Release,
 			Replaces:    e.Replaces,
 			Skips:       e.Skips,
 			SkipRange:   e.SkipRange,
@@ -129,6 +144,7 @@ func hop(entries map[string]catalog.Entry, from, to *catalog.Bundle) *catalogv1.
 	return &catalogv1.Hop{
 		Bundle:  to.Name,
 		Version: to.Version.String(),
+		Release: to.Release,
 		Edge:    edgeKind(entries[to.Name], from.Name),
 	}
 }

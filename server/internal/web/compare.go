@@ -72,7 +72,7 @@ func versionLink(pkg *catalogv1.Package, bundle string) link {
 	found := link{Text: bundle, To: address{name: pkg.GetName(), version: bundle}.link()}
 	for _, v := range pkg.GetVersions() {
 		if v.GetBundle() == bundle {
-			found.Text = v.GetVersion()
+			found.Text = describe.VersionName(v)
 		}
 	}
 	return found

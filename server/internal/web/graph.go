@@ -58,7 +58,7 @@ func drawGraph(channel *catalogv1.Channel, shown string, route []*catalogv1.Hop)
 	for row, e := range entries {
 		rows = append(rows, graphRow{
 			Link:    linkStart + url.QueryEscape(e.GetBundle()),
-			Version: e.GetVersion(),
+			Version: describe.VersionName(e),
 			Note:    note(channel, row, targets[row]),
 			Shown:   e.GetBundle() == shown,
 			OnRoute: onRoute[row],
@@ -194,9 +194,10 @@ func note(channel *catalogv1.Channel, row, target int) string {
 	case target == noUpgrade:
 		notes = append(notes, "no upgrade")
 	case channel.GetEntries()[target].GetBundle() != e.GetNext().GetBundle():
-		notes = append(notes, "→ "+channel.GetEntries()[target].GetVersion())
+		notes = append(notes, "→ "+describe.VersionName(channel.GetEntries()[target]))
 	case target != row-1 || e.GetNext().GetEdge() != catalogv1.EdgeKind_EDGE_KIND_REPLACES:
-		notes = append(notes, "→ "+e.GetNext().GetVersion()+" by "+describe.EdgeName(e.GetNext().GetEdge()))
+		next := e.GetNext()
+		notes = append(notes, "→ "+describe.VersionName(next)+" by "+describe.EdgeName(next.GetEdge()))
 	}
 	return strings.Join(notes, " · ")
 }

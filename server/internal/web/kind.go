@@ -89,7 +89,7 @@ func newFieldRow(field *catalogv1.Field, at address) fieldRow {
 
 func trail(b *catalogv1.Bundle, at address) []link {
 	top := address{name: at.name, channel: at.channel, version: at.version}
-	links := []link{{Text: b.GetDisplayName() + " " + b.GetVersion(), To: top.link() + "#apis"}}
+	links := []link{{Text: b.GetDisplayName() + " " + describe.VersionName(b), To: top.link() + "#apis"}}
 	names := append([]string{b.GetSchema().GetApi().GetKind()}, at.fields...)
 	for depth := range at.fields {
 		above := at

@@ -151,12 +151,12 @@ func compareLink(pkg *catalogv1.Package, channel *catalogv1.Channel, here addres
 	}
 	if entries := channel.GetEntries(); len(entries) > 1 {
 		here.from = entries[1].GetBundle()
-		return link{Text: "What has changed since " + entries[1].GetVersion(), To: here.link()}
+		return link{Text: "What has changed since " + describe.VersionName(entries[1]), To: here.link()}
 	}
 	for _, other := range pkg.GetVersions() {
 		if other.GetBundle() != here.version {
 			here.from = other.GetBundle()
-			return link{Text: "What differs from " + other.GetVersion(), To: here.link()}
+			return link{Text: "What differs from " + describe.VersionName(other), To: here.link()}
 		}
 	}
 	return link{}

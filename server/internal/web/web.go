@@ -28,6 +28,7 @@ var templates = sync.OnceValue(func() *template.Template {
 		"join":           strings.Join,
 		"kind":           describe.KindName,
 		"severity":       describe.SeverityName,
+		"version":        describe.VersionName,
 		"unknown":        describe.Unknown,
 		"webhookType":    describe.WebhookType,
 		"webhookFacts":   describe.WebhookFacts,

@@ -513,7 +513,9 @@ type BundleVersion struct {
 	// The bundle's name.
 	Bundle string `protobuf:"bytes,1,opt,name=bundle,proto3" json:"bundle,omitempty"`
 	// Its version.
-	Version       string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
+	// Orders bundles that have the same version. Usually empty.
+	Release       string `protobuf:"bytes,3,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -558,6 +560,13 @@ func (x *BundleVersion) GetBundle() string {
 func (x *BundleVersion) GetVersion() string {
 	if x != nil {
 		return x.Version
+	}
+	return ""
+}
+
+func (x *BundleVersion) GetRelease() string {
+	if x != nil {
+		return x.Release
 	}
 	return ""
 }
@@ -802,7 +811,9 @@ type ChannelEntry struct {
 	Installable bool `protobuf:"varint,7,opt,name=installable,proto3" json:"installable,omitempty"`
 	// The upgrade from here that goes nearest to the head. Unset for the head, and
 	// for a bundle that has none.
-	Next          *Hop `protobuf:"bytes,8,opt,name=next,proto3" json:"next,omitempty"`
+	Next *Hop `protobuf:"bytes,8,opt,name=next,proto3" json:"next,omitempty"`
+	// Orders bundles that have the same version. Usually empty.
+	Release       string `protobuf:"bytes,9,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -893,6 +904,13 @@ func (x *ChannelEntry) GetNext() *Hop {
 	return nil
 }
 
+func (x *ChannelEntry) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
+}
+
 // A Hop is one upgrade.
 type Hop struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -901,7 +919,9 @@ type Hop struct {
 	// That bundle's version.
 	Version string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	// The kind of edge that allows it.
-	Edge          EdgeKind `protobuf:"varint,3,opt,name=edge,proto3,enum=chandler.catalog.v1.EdgeKind" json:"edge,omitempty"`
+	Edge EdgeKind `protobuf:"varint,3,opt,name=edge,proto3,enum=chandler.catalog.v1.EdgeKind" json:"edge,omitempty"`
+	// Orders bundles that have the same version. Usually empty.
+	Release       string `protobuf:"bytes,4,opt,name=release,proto3" json:"release,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -955,6 +975,13 @@ func (x *Hop) GetEdge() EdgeKind {
 		return x.Edge
 	}
 	return EdgeKind_EDGE_KIND_UNSPECIFIED
+}
+
+func (x *Hop) GetRelease() string {
+	if x != nil {
+		return x.Release
+	}
+	return ""
 }
 
 // An UpgradePath is the way from one bundle to another. It takes no account of
@@ -1155,10 +1182,11 @@ const file_chandler_catalog_v1_package_proto_rawDesc = "" +
 	"\asummary\x18\x02 \x01(\v2#.chandler.catalog.v1.PackageSummaryR\asummary\x12?\n" +
 	"\bchannels\x18\x03 \x03(\v2#.chandler.catalog.v1.ChannelSummaryR\bchannels\x12B\n" +
 	"\x0edefault_bundle\x18\x04 \x01(\v2\x1b.chandler.catalog.v1.BundleR\rdefaultBundle\x12>\n" +
-	"\bversions\x18\x05 \x03(\v2\".chandler.catalog.v1.BundleVersionR\bversions\"A\n" +
+	"\bversions\x18\x05 \x03(\v2\".chandler.catalog.v1.BundleVersionR\bversions\"[\n" +
 	"\rBundleVersion\x12\x16\n" +
 	"\x06bundle\x18\x01 \x01(\tR\x06bundle\x12\x18\n" +
-	"\aversion\x18\x02 \x01(\tR\aversion\"9\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\x12\x18\n" +
+	"\arelease\x18\x03 \x01(\tR\arelease\"9\n" +
 	"\x04Icon\x12\x1d\n" +
 	"\n" +
 	"media_type\x18\x01 \x01(\tR\tmediaType\x12\x12\n" +
@@ -1174,7 +1202,7 @@ const file_chandler_catalog_v1_package_proto_rawDesc = "" +
 	"\apackage\x18\x02 \x01(\tR\apackage\x12\x12\n" +
 	"\x04head\x18\x03 \x01(\tR\x04head\x12 \n" +
 	"\vdeprecation\x18\x04 \x01(\tR\vdeprecation\x12;\n" +
-	"\aentries\x18\x05 \x03(\v2!.chandler.catalog.v1.ChannelEntryR\aentries\"\x83\x02\n" +
+	"\aentries\x18\x05 \x03(\v2!.chandler.catalog.v1.ChannelEntryR\aentries\"\x9d\x02\n" +
 	"\fChannelEntry\x12\x16\n" +
 	"\x06bundle\x18\x01 \x01(\tR\x06bundle\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x1a\n" +
@@ -1184,11 +1212,13 @@ const file_chandler_catalog_v1_package_proto_rawDesc = "" +
 	"skip_range\x18\x05 \x01(\tR\tskipRange\x12 \n" +
 	"\vdeprecation\x18\x06 \x01(\tR\vdeprecation\x12 \n" +
 	"\vinstallable\x18\a \x01(\bR\vinstallable\x12,\n" +
-	"\x04next\x18\b \x01(\v2\x18.chandler.catalog.v1.HopR\x04next\"j\n" +
+	"\x04next\x18\b \x01(\v2\x18.chandler.catalog.v1.HopR\x04next\x12\x18\n" +
+	"\arelease\x18\t \x01(\tR\arelease\"\x84\x01\n" +
 	"\x03Hop\x12\x16\n" +
 	"\x06bundle\x18\x01 \x01(\tR\x06bundle\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x121\n" +
-	"\x04edge\x18\x03 \x01(\x0e2\x1d.chandler.catalog.v1.EdgeKindR\x04edge\"\xce\x01\n" +
+	"\x04edge\x18\x03 \x01(\x0e2\x1d.chandler.catalog.v1.EdgeKindR\x04edge\x12\x18\n" +
+	"\arelease\x18\x04 \x01(\tR\arelease\"\xce\x01\n" +
 	"\vUpgradePath\x12\x18\n" +
 	"\achannel\x18\x01 \x01(\tR\achannel\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
