@@ -93,9 +93,9 @@ func (c *Catalog) match(s Selector) ([]entryID, error) {
 	return matched, nil
 }
 
-// Heads returns a selector for the best installable version that each of some selectors picks in each channel.
-// With none, it returns the head of every channel.
-func (c *Catalog) Heads(selectors ...Selector) ([]Selector, error) {
+// HeadSelectors returns a selector for the best installable version that each of some selectors picks in each
+// channel. With none, it returns one for the head of every channel.
+func (c *Catalog) HeadSelectors(selectors ...Selector) ([]Selector, error) {
 	if len(selectors) == 0 {
 		for _, p := range c.Packages {
 			selectors = append(selectors, Selector{Package: p.Name})

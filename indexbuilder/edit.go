@@ -64,8 +64,14 @@ type PlannedEdit struct {
 }
 
 // Write changes only the lines that it must. If it is killed, it has changed nothing, or the next run completes it.
-// It fails if something else has changed the catalog or the template since [PlanEdit] read it.
-func (p PlannedEdit) Write(ctx context.Context) error { return p.write(ctx) }
+// It fails if something else has changed the catalog or the template since [PlanEdit] read it,
+// or if PlanEdit has failed.
+func (p PlannedEdit) Write(ctx context.Context) error {
+	if p.write == nil {
+		return errors.New("an edit that could not be planned cannot be written")
+	}
+	return p.write(ctx)
+}
 
 // PlanEdit works out an edit of the directory of a file-based catalog, or of a template. Of the
 // options it uses only those for reaching a template's images. With an error, it still returns the findings.
@@ -107,13 +113,17 @@ func PlanEdit(ctx context.Context, path string, edit Edit, options Options) (Pla
 	snapshot, _ := l.result.snapshotOf(path)
 	planned.write = func(ctx context.Context) error {
 		ready := func() error { return checkUnchanged(ctx, path, snapshot, after) }
-		return fbc.WriteDirIf(ctx, path, after, fbc.DirOptions{Like: path}, ready)
+		return fbc.WriteDirWith(ctx, path, after, fbc.DirOptions{Like: path, Ready: ready})
 	}
 	return planned.validated()
 }
 
+// validated returns an edit that cannot be written, if its result is not valid.
 func (p PlannedEdit) validated() (PlannedEdit, error) {
 	err := p.After.Validate().Err()
+	if err != nil {
+		p.write = nil
+	}
 	if faults, ok := errors.AsType[*catalog.FindingsError](err); ok {
 		p.Findings = append(p.Findings, faults.Findings...)
 	}

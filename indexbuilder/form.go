@@ -98,8 +98,8 @@ func (l *loader) neighbours(ctx context.Context) (neighbours, error) {
 	}
 
 	// Most catalogs have no such property, and looking for its name is much faster than reading them.
-	if l.Neighbours != "" && mentions(l.Neighbours, catalog.TypeBundleObject) && fbc.IsDir(l.Neighbours) {
-		existing, _, err := fbc.Read(ctx, l.Neighbours)
+	if l.NeighbourDir != "" && mentions(l.NeighbourDir, catalog.TypeBundleObject) && fbc.IsDir(l.NeighbourDir) {
+		existing, _, err := fbc.Read(ctx, l.NeighbourDir)
 		if err != nil {
 			return neighbours{}, err
 		}

@@ -23,7 +23,6 @@ import (
 	"github.com/chandler-dev/chandler/internal/files/filetree"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/oci/registry"
-	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
 // A Result is what [Load] made of its sources.
@@ -179,11 +178,11 @@ func Validate(ctx context.Context, sources []string, options Options) (catalog.F
 		return nil, err
 	}
 
-	refusals, err := parallel.Map(ctx, l.withCSVs(), csvcheck.Check)
+	refusals, err := csvcheck.Check(ctx, l.withCSVs())
 	if err != nil {
 		return nil, err
 	}
-	findings := slices.Concat(l.result.Findings, c.UnmetRequirements(), StockOLMWarnings(c), slices.Concat(refusals...))
+	findings := slices.Concat(l.result.Findings, c.UnmetRequirements(), StockOLMWarnings(c), refusals)
 	return findings.Sorted(), nil
 }
 

@@ -62,6 +62,23 @@ func TestEdgesFollowTheMode(t *testing.T) {
 	}
 }
 
+func TestANewVersionKeepsItsSkipsOfWhatTheCatalogLacks(t *testing.T) {
+	dir := t.TempDir()
+	first := load(t, indexbuilder.Options{}, catalogtest.Tree(t, widget("1.0.0")))
+	write(t, first, indexbuilder.Outputs{FBC: dir})
+
+	added := widget("1.1.0")
+	added.Spec = "  skips: [widget.v0.9.0, widget.v1.0.0]"
+	tree := catalogtest.Tree(t, added)
+	files{"widget/ci.yaml": "updateGraph: semver-mode"}.Write(t, tree)
+
+	extended := load(t, indexbuilder.Options{}, dir, tree)
+	const want = "stable: 1.0.0 1.1.0<1.0.0(0.9.0)"
+	if got := edges(extended.Catalog.Package("widget")); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestUntidyBundlesReadAsCleanOnes(t *testing.T) {
 	const serviceFile, configMapFile = "manifests/x.yaml", "manifests/y.yaml"
 	tidy := widget("1.0.0")

@@ -92,8 +92,11 @@ func parseAll(images []string) []reference.Named {
 	return parsed
 }
 
-// Mirrors returns the values of the controller's --mirror that lead to the copies.
+// Mirrors returns the values of the controller's --mirror that lead to the copies. An archive has none.
 func (m Mirrored) Mirrors() []string {
+	if m.Registry == "" {
+		return nil
+	}
 	mirrors, isFlattened := m.site().Mirrors(parseAll(m.Images))
 	if !isFlattened && !m.byRegistry {
 		return []string{"*=" + m.Registry}

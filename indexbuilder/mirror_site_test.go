@@ -279,6 +279,9 @@ func TestAnArchiveOfWhatIsNew(t *testing.T) {
 	if listed.Since != "2.0.0.tar" || len(listed.Sent) != 3 || len(listed.Images) != 7 {
 		t.Errorf("the last archive lists %+v", listed)
 	}
+	if mirrors := listed.Mirrors(); mirrors != nil {
+		t.Errorf("an archive has the mirrors %q", mirrors)
+	}
 
 	s.Registry.PublicKey = key.Public
 	s.expectRefusal(archives[1], s.target(), "new since 1.0.0.tar", "nothing was pushed")

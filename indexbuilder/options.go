@@ -22,14 +22,16 @@ type Options struct {
 	// bundle from a directory. Otherwise their manifests are inline.
 	BundleImage string
 	// Metadata is for the bundles that are read from directories and images, and that have an image. By default
-	// each follows the bundles that it joins: in the other sources, or in the file-based catalog in Neighbours.
-	Metadata   Metadata
-	Neighbours string
+	// each follows the bundles that it joins: in the other sources, or in NeighbourDir.
+	Metadata Metadata
+	// NeighbourDir is the directory of the file-based catalog that the result will be written to, if there is one.
+	NeighbourDir string
 	// PinDigests replaces the tags of bundle images and related images with digests.
 	PinDigests bool
 	// PushBundles builds and pushes the images that BundleImage names.
 	PushBundles bool
 	// Offline makes [Images] go by the catalog alone, and pull no bundle.
+	// A [Puller] then fails for a bundle whose manifests are only in its image.
 	Offline bool
 	// CacheDir keeps what was read and pulled, for the next run. Empty keeps nothing.
 	CacheDir string
@@ -76,7 +78,7 @@ func (o Options) narrow(c *catalog.Catalog) (*catalog.Catalog, catalog.Findings,
 	if !o.HeadsOnly {
 		return c.Filter(o.Keep...)
 	}
-	heads, err := c.Heads(o.Keep...)
+	heads, err := c.HeadSelectors(o.Keep...)
 	if err != nil {
 		return nil, nil, err
 	}

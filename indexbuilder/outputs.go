@@ -54,7 +54,8 @@ func (o Outputs) Check(ctx context.Context) error {
 // checkCatalogDir begins a write, and gives it up. So it looks under the lock, and sees no other writer's half change.
 func checkCatalogDir(ctx context.Context, dir string) error {
 	errEnough := errors.New("nothing is in the way")
-	err := fbc.WriteDirIf(ctx, dir, &catalog.Catalog{}, fbc.DirOptions{}, func() error { return errEnough })
+	giveUp := func() error { return errEnough }
+	err := fbc.WriteDirWith(ctx, dir, &catalog.Catalog{}, fbc.DirOptions{Ready: giveUp})
 	if errors.Is(err, errEnough) {
 		return nil
 	}

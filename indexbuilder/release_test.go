@@ -28,7 +28,7 @@ type repository struct {
 func newRepository(t *testing.T, template string) *repository {
 	r := &repository{T: t, dir: files{"template.yaml": template}.Write(t, t.TempDir())}
 	r.BundleImage = "registry.example/{{.Package}}:{{.Version}}"
-	r.Neighbours = r.dir + "/catalog"
+	r.NeighbourDir = r.dir + "/catalog"
 	for _, version := range []string{"1.0.0", "1.1.0", "1.2.0"} {
 		o := widget(version)
 		o.Spec = "  description: Version " + version + ".\n  icon: [{base64data: aWNvbg==, mediatype: image/png}]\n"
@@ -104,8 +104,9 @@ func TestASemverTemplateOfDirectories(t *testing.T) {
 	}
 
 	deprecation := indexbuilder.Deprecation(selector("widget"), "No.")
-	_, err := indexbuilder.PlanEdit(t.Context(), r.dir+"/template.yaml", deprecation, plainHTTP)
+	refused, err := indexbuilder.PlanEdit(t.Context(), r.dir+"/template.yaml", deprecation, plainHTTP)
 	expectText(t, err, "no place for deprecations")
+	expectText(t, refused.Write(t.Context()), "could not be planned")
 }
 
 const localBasic = `schema: olm.template.basic

@@ -16,7 +16,7 @@ import (
 // warnOfUnread names the first catalog and the first chart that lie among bundles, and that no source has read.
 func (l *loader) warnOfUnread(sources []string) {
 	// The directory that is being built is no forgotten source.
-	read := []string{l.Neighbours}
+	read := []string{l.NeighbourDir}
 	for dir := range l.result.snapshots {
 		read = append(read, dir)
 	}

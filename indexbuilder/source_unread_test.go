@@ -36,7 +36,7 @@ func TestWhatLiesBesideBundlesIsNotSkippedInSilence(t *testing.T) {
 	expectText(t, load(t, plainHTTP, tree).Findings, "skipping this catalog", "skipping this chart")
 
 	asSource := load(t, plainHTTP, tree, tree+"/catalog").Findings
-	asOutput := load(t, indexbuilder.Options{Neighbours: tree + "/catalog"}, tree).Findings
+	asOutput := load(t, indexbuilder.Options{NeighbourDir: tree + "/catalog"}, tree).Findings
 	if len(asSource) != 1 || len(asOutput) != 1 {
 		t.Errorf("want only the chart in %v, and in %v", asSource, asOutput)
 	}

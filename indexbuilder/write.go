@@ -35,7 +35,7 @@ func Write(ctx context.Context, result Result, outputs Outputs, options Options)
 	return report.Pushed, err
 }
 
-// WriteWithReport is [Write], and also tells what the directory of a file-based catalog kept.
+// WriteWithReport is [Write], and also tells what the directory of a file-based catalog kept and lost.
 // If it fails after it has pushed an image, the report still names that.
 func WriteWithReport(ctx context.Context, result Result, outputs Outputs, options Options) (WriteReport, error) {
 	var report WriteReport

@@ -156,12 +156,14 @@ func hasOwnLayout(dir string, existing *catalog.Catalog, result Result) bool {
 
 // write calls ready once nothing stands in its way, and before it changes anything.
 func (d *catalogDir) write(ctx context.Context, ready func() error) error {
-	err := fbc.WriteDirIf(ctx, d.path, d.content, d.layout, func() error {
+	options := d.layout
+	options.Ready = func() error {
 		if err := checkUnchanged(ctx, d.path, d.snapshot, d.content); err != nil {
 			return err
 		}
 		return ready()
-	})
+	}
+	err := fbc.WriteDirWith(ctx, d.path, d.content, options)
 	if err != nil || d.inPlace {
 		return err
 	}

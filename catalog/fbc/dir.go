@@ -18,12 +18,16 @@ import (
 	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
-// DirOptions says how [WriteDirWith] lays a catalog out.
+// DirOptions says how [WriteDirWith] writes a catalog.
 type DirOptions struct {
 	// Like is as for [WriteDir].
 	Like string
 	// Format is for the files of new packages. By default they follow the others, or else are JSON.
 	Format Format
+	// Ready, if it is set, is called once there is no other reason to refuse. If it fails, nothing is written.
+	// Other writers of the directory wait meanwhile, so it can check that the files are still as the caller read
+	// them. It must not write there itself.
+	Ready func() error
 }
 
 // WriteDir makes dir hold a valid catalog, in place of the one that it holds. Whatever else is in dir stays.
@@ -40,13 +44,6 @@ func WriteDir(ctx context.Context, dir string, c *catalog.Catalog, like string) 
 
 // WriteDirWith is [WriteDir] with more options.
 func WriteDirWith(ctx context.Context, dir string, c *catalog.Catalog, options DirOptions) error {
-	return WriteDirIf(ctx, dir, c, options, func() error { return nil })
-}
-
-// WriteDirIf is [WriteDirWith], but calls ready once it has found no reason to refuse, and writes nothing if that
-// fails. Other writers of dir wait meanwhile, so ready can check that dir is still as the caller read it.
-// It must not write to dir itself.
-func WriteDirIf(ctx context.Context, dir string, c *catalog.Catalog, options DirOptions, ready func() error) error {
 	errNoCatalog := fmt.Errorf("%s exists and is not a file-based catalog; choose a new or empty directory", dir)
 	if info, err := os.Stat(dir); err == nil && !info.IsDir() {
 		return errNoCatalog
@@ -69,7 +66,10 @@ func WriteDirIf(ctx context.Context, dir string, c *catalog.Catalog, options Dir
 		w.inPlace = options.Like != "" && w.copyFrom == ""
 		return w.stage(ctx, c)
 	}
-	return atomicfile.UpdateIf(dir, stage, ready)
+	if options.Ready == nil {
+		return atomicfile.Update(dir, stage)
+	}
+	return atomicfile.UpdateIf(dir, stage, options.Ready)
 }
 
 // A dirWriter stages what changes in a catalog's directory.

@@ -24,7 +24,8 @@ type Cause string
 const (
 	// Invalid means that the Subscription is malformed, or names something that does not exist.
 	Invalid Cause = "Invalid"
-	// Misconfigured means that no bundle which a ClusterExtension could have can watch the namespace that it names.
+	// Misconfigured means that a ClusterExtension's spec.config suits no bundle that it could have,
+	// as when none of them can watch the namespace that it names.
 	Misconfigured Cause = "Misconfigured"
 	// Unsatisfiable means that no set of bundles meets every requirement.
 	Unsatisfiable Cause = "Unsatisfiable"

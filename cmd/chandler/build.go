@@ -71,7 +71,7 @@ func (f *buildFlags) build(command *cobra.Command, sources []string) error {
 	if err := outputs.Check(command.Context()); err != nil {
 		return err
 	}
-	f.Neighbours = outputs.FBC
+	f.NeighbourDir = outputs.FBC
 	result, err := f.load(command, sources...)
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@
 package csvcheck
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/internal/format/bundle"
 	"github.com/chandler-dev/chandler/internal/format/yamldoc"
+	"github.com/chandler-dev/chandler/internal/parallel"
 )
 
 // A problem is at a path such as "spec.installModes[0].type".
@@ -21,8 +23,20 @@ type problems []problem
 
 func (p *problems) add(path, fault, fix string) { *p = append(*p, problem{path, fault, fix}) }
 
-// Check returns warnings about a bundle's ClusterServiceVersion, if the bundle has its manifests.
-func Check(b *catalog.Bundle) (catalog.Findings, error) {
+// Check returns warnings about the ClusterServiceVersions of those bundles that have their manifests.
+func Check(ctx context.Context, bundles []*catalog.Bundle) (catalog.Findings, error) {
+	bundlesIn := map[string]int{}
+	for _, b := range bundles {
+		bundlesIn[b.Origin.File]++
+	}
+	findings, err := parallel.Map(ctx, bundles, func(b *catalog.Bundle) (catalog.Findings, error) {
+		// A file with several bundles is a catalog's, and is not worth reading again for each.
+		return check(b, bundlesIn[b.Origin.File] == 1)
+	})
+	return slices.Concat(findings...), err
+}
+
+func check(b *catalog.Bundle, hasOwnFile bool) (catalog.Findings, error) {
 	manifest, ok := b.CSV()
 	if !ok {
 		return nil, nil
@@ -51,7 +65,7 @@ func Check(b *catalog.Bundle) (catalog.Findings, error) {
 			Fault:    strings.TrimSpace(p.path + " " + p.fault),
 			Fix:      p.fix,
 		}
-		if source() != nil {
+		if hasOwnFile && source() != nil {
 			finding.Position = source().Position(splitPath(p.path)...)
 		} else {
 			// In a catalog's file, the line says little.
@@ -69,7 +83,7 @@ func splitPath(path string) []string {
 // findSource reads the file again, for its lines. It returns nil for a bundle of an image or of a catalog.
 func findSource(origin catalog.Position) *yamldoc.Document {
 	const largestManifest = 16 << 20
-	if info, err := os.Stat(origin.File); err != nil || info.Size() > largestManifest || isCatalogFile(origin.File) {
+	if info, err := os.Stat(origin.File); err != nil || info.Size() > largestManifest {
 		return nil
 	}
 	data, err := yamldoc.ReadFile(os.DirFS(filepath.Dir(origin.File)), filepath.Base(origin.File))
@@ -84,6 +98,3 @@ func findSource(origin catalog.Position) *yamldoc.Document {
 	}
 	return nil
 }
-
-// isCatalogFile saves reading a package's file once for each of its bundles.
-func isCatalogFile(path string) bool { return strings.HasPrefix(filepath.Base(path), "catalog.") }

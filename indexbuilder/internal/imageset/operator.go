@@ -139,6 +139,6 @@ func (o Operator) selectors(c *catalog.Catalog) ([]catalog.Selector, error) {
 		return ranges, nil
 	}
 
-	heads, err := c.Heads(others...)
+	heads, err := c.HeadSelectors(others...)
 	return append(ranges, heads...), err
 }
