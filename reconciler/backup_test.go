@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/chandler-dev/chandler/internal/testing/clustertest"
 	"github.com/chandler-dev/chandler/reconciler"
 )
 
@@ -50,6 +53,8 @@ func TestRestoring(t *testing.T) {
 	expect(t, notes, `^\[\]$`)
 	s := saved{backup: file.Bytes(), history: old.fullHistory("greeter"), ca: old.Get(authority, "{.items[*].data}")}
 	expect(t, s.ca, "tls.key")
+	expect(t, reconciler.IsBackup(s.backup[:len(s.backup)/2]), "true")
+	expect(t, reconciler.IsBackup([]byte(`jq 'has("chandlerBackup")' "$1"`)), "false")
 	old.stopController()
 
 	// A copy is known by being younger than its revision.
@@ -58,6 +63,33 @@ func TestRestoring(t *testing.T) {
 	t.Run("command", func(t *testing.T) { s.restoreByCommand(ownController(t, "default")) })
 	t.Run("revisions first", func(t *testing.T) { s.restoreRevisionsFirst(ownController(t, "default")) })
 	t.Run("revisions last", func(t *testing.T) { s.restoreRevisionsLast(ownController(t, "default")) })
+}
+
+func TestABackupOutlastsAnUninstallBesideIt(test *testing.T) {
+	test.Parallel()
+	t := ownController(test, "shop")
+	t.install(operator{Package: "fleeting", Version: "1.0.0"}, "")
+
+	// The uninstall comes after the backup has read the Subscriptions, and before it reads the revisions.
+	var once sync.Once
+	config := clustertest.Intercept(t.Config, func(r *http.Request, server http.RoundTripper) (*http.Response, error) {
+		if strings.HasSuffix(r.URL.Path, "/olm/secrets") {
+			once.Do(func() { t.Check(t.uninstall("fleeting", reconciler.Removal{})) })
+		}
+		return server.RoundTrip(r)
+	})
+	commands, err := reconciler.Connect(t.Context(), config, reconciler.ClusterOptions{})
+	t.Check(err)
+	// Connecting must not have set the uninstall off.
+	t.Expect("subscriptions/", names, "^fleeting$")
+
+	var file bytes.Buffer
+	_, err = commands.Backup(t.Context(), &file)
+	t.Check(err)
+	t.Expect("subscriptions/", names, "^$")
+	if strings.Contains(file.String(), "fleeting") {
+		t.Errorf("the backup has a part of what was uninstalled:\n%s", &file)
+	}
 }
 
 func (t *tenant) fullHistory(packageName string) []reconciler.Revision {

@@ -104,6 +104,9 @@ func stopsAtAFailedHook(t *tenant) {
 	t.Expect("configmap/fragile", rendering, "^1.0.0 ")
 	t.Expect("subscription/fragile", "{.status.installedCSV}", "v1.0.0")
 	expectHooks("migrate")
+	history := t.fullHistory("fragile")
+	expect(t, history[0].FailedHook, "^$")
+	expect(t, history[1].FailedHook, "^the pre-upgrade hook Job failing/migrate has failed")
 
 	t.subscribe("fragile", "channel: stable")
 	expectHooks("migrate migrate")

@@ -152,9 +152,11 @@ func outlastsAnOrphaningDeletion(t *extender) {
 	t.AwaitGone("deployment/stray-02")
 	t.Expect("deployments/", names, "^stray-00 stray-01$")
 	expect(t, len(t.statuses()), "^0$")
+	expect(t, t.orphans(), `^\[stray-00 stray-01\]$`)
 
 	t.extend("stray-00", "", "")
 	t.AwaitExtension("stray-00", "1.0.0")
+	expect(t, t.orphans(), `^\[stray-01\]$`)
 	t.Expect("deployment/stray-00", "{.metadata.uid}", running)
 	t.Delete("clusterextension/stray-00")
 	t.AwaitGone("deployment/stray-00")

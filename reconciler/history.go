@@ -21,6 +21,8 @@ type Revision struct {
 	// Reason says why it was made, and Summary what it changed.
 	Reason  string `json:"reason"`
 	Summary string `json:"summary"`
+	// FailedHook says which of a chart's hooks has failed, and how, if one has.
+	FailedHook string `json:"failedHook,omitempty"`
 	// Objects names what it owns, each as in "Deployment shop/ledger".
 	Objects []string `json:"objects"`
 }
@@ -46,22 +48,27 @@ func (c *Cluster) History(ctx context.Context, namespace, name string) ([]Revisi
 func historyOf(record revision.Record) []Revision {
 	history := []Revision{}
 	for _, r := range record.Revisions {
-		entry := Revision{
-			Namespace: r.Owner.Namespace,
-			Package:   r.Owner.Package,
-			Number:    r.Number,
-			Time:      r.Time,
-			Bundle:    r.Bundle.Name,
-			Version:   r.Bundle.Version,
-			Catalog:   r.Catalog.String(),
-			Channel:   r.Channel,
-			Reason:    r.Reason,
-			Summary:   r.Summary,
-		}
-		for _, ref := range r.Objects {
-			entry.Objects = append(entry.Objects, ref.String())
-		}
-		history = append(history, entry)
+		history = append(history, revisionOf(r))
 	}
 	return history
+}
+
+func revisionOf(r *revision.Revision) Revision {
+	entry := Revision{
+		Namespace:  r.Owner.Namespace,
+		Package:    r.Owner.Package,
+		Number:     r.Number,
+		Time:       r.Time,
+		Bundle:     r.Bundle.Name,
+		Version:    r.Bundle.Version,
+		Catalog:    r.Catalog.String(),
+		Channel:    r.Channel,
+		Reason:     r.Reason,
+		Summary:    r.Summary,
+		FailedHook: r.Chart.Failure(),
+	}
+	for _, ref := range r.Objects {
+		entry.Objects = append(entry.Objects, ref.String())
+	}
+	return entry
 }

@@ -40,7 +40,7 @@ func WriteManifests(w io.Writer, installation Installation) error {
 	return manifests.Write(w, objects)
 }
 
-// WriteChart writes the same as a Helm chart, in a directory that is new or empty.
+// WriteChart writes what [WriteManifests] does, as a Helm chart, in a directory that is new or empty.
 func WriteChart(dir string, installation Installation) error {
 	if err := atomicfile.Finish(dir); err != nil {
 		return err

@@ -10,13 +10,16 @@ import (
 
 // An Outdated install has a newer version in its channel.
 type Outdated struct {
+	// Extension is set for a ClusterExtension. Namespace is then the one that it installs in.
+	Extension bool   `json:"extension,omitempty"`
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	Package   string `json:"package"`
-	// Allowed is as far as its spec, its dependents and the cluster let it go now. It may be the same as Installed.
 	Installed string `json:"installed"`
-	Allowed   string `json:"allowed"`
-	Newest    string `json:"newest"`
+	// Allowed is as far as its spec, its dependents and the cluster let it go now. It may be the same as Installed.
+	Allowed string `json:"allowed"`
+	// Newest is the newest version in its channel. It may be the same as Allowed.
+	Newest string `json:"newest"`
 	// AllowedHeldBy says what keeps it from Allowed, and NewestHeldBy what keeps that from being Newest.
 	AllowedHeldBy string `json:"allowedHeldBy,omitempty"`
 	NewestHeldBy  string `json:"newestHeldBy,omitempty"`
@@ -29,17 +32,18 @@ func (c *Cluster) Outdated(ctx context.Context, namespace string) ([]Outdated, e
 		return nil, err
 	}
 	all := []Outdated{}
-	for i := range subscriptions {
-		if versions := subscriptions[i].Status.Versions; versions.Available != "" || versions.Allowed != "" {
-			all = append(all, outdatedOf(subscriptions[i].Subscription))
+	for _, sub := range subscriptions {
+		if versions := sub.Status.Versions; versions.Available != "" || versions.Allowed != "" {
+			all = append(all, outdatedOf(sub))
 		}
 	}
 	return all, nil
 }
 
-func outdatedOf(sub *v1alpha1.Subscription) Outdated {
+func outdatedOf(sub requester) Outdated {
 	versions := sub.Status.Versions
 	o := Outdated{
+		Extension: sub.extension != nil,
 		Namespace: sub.Namespace,
 		Name:      sub.Name,
 		Package:   sub.Spec.Package,

@@ -7,7 +7,8 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
-// A PendingPod is one that has not started, and why.
+// A PendingPod is one that has not started. It has the pod's Namespace and Name, a Reason, a Message with
+// the fix, and in Alike the number of other pending pods of its workload.
 type PendingPod = pending.Pod
 
 // PendingPods says why one pod has not started. With no name, it does so for the pods of a namespace,

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/chandler-dev/chandler/catalog"
 	"github.com/chandler-dev/chandler/client/resolver"
 	"github.com/chandler-dev/chandler/reconciler/internal/adapters"
@@ -88,6 +90,8 @@ type previewer struct {
 	planner  change.Planner
 	snapshot *decide.Snapshot
 	preview  Preview
+	// existing has the namespaces that are known to exist, or that the files add.
+	existing sets.Set[string]
 }
 
 // preview takes the controller's own steps, up to where that would record a revision.
@@ -122,7 +126,13 @@ func (c *Cluster) preview(
 		return Preview{}, err
 	}
 
-	p := &previewer{Cluster: c, planner: planner, snapshot: snapshot, preview: Preview{Plans: []Plan{}}}
+	p := &previewer{
+		Cluster:  c,
+		planner:  planner,
+		snapshot: snapshot,
+		preview:  Preview{Plans: []Plan{}},
+		existing: sets.New(planner.NewNamespaces...),
+	}
 	if !declared.isTenants {
 		if err := p.addTakeovers(ctx, decisions); err != nil {
 			return Preview{}, err
@@ -230,15 +240,20 @@ func (p *previewer) warnOfWaits(ctx context.Context, request *install.Request) e
 	}
 
 	namespace := request.Name().Namespace
-	if namespace == "" || slices.Contains(p.planner.NewNamespaces, namespace) {
+	if namespace == "" || p.existing.Has(namespace) {
 		return nil
 	}
 	isMissing, err := p.lacksNamespace(ctx, namespace)
-	if isMissing {
-		const format = "the namespace of %s does not exist; create it, or add a Namespace to the file"
-		p.preview.Warnings = append(p.preview.Warnings, fmt.Sprintf(format, request.Name()))
+	if err != nil {
+		return err
 	}
-	return err
+	if !isMissing {
+		p.existing.Insert(namespace)
+		return nil
+	}
+	const format = "the namespace of %s does not exist; create it, or add a Namespace to the file"
+	p.preview.Warnings = append(p.preview.Warnings, fmt.Sprintf(format, request.Name()))
+	return nil
 }
 
 func (p *previewer) addGroup(ctx context.Context, decision *install.Decision) error {

@@ -12,8 +12,9 @@ import (
 // A Proposal is some plans, and the means to carry them out once a person has seen them.
 type Proposal struct {
 	Preview
-	// ForGit is the Subscription's spec that says the same as a rollback. For a ClusterExtension, the next one is.
-	ForGit          *v1alpha1.SubscriptionSpec
+	// ForGit is the Subscription's spec that says the same as a rollback.
+	ForGit *v1alpha1.SubscriptionSpec
+	// ExtensionForGit takes its place for a ClusterExtension.
 	ExtensionForGit *apiv1.ClusterExtensionSpec
 	run             func(context.Context, func(subscription, message string)) error
 }

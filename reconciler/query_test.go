@@ -32,6 +32,7 @@ func TestCommandsThroughTheController(t *testing.T) {
 		"unreached": detachesAnInstallShortOfItsPin,
 		"replacing": installsABundleOverAPinnedPackage,
 		"dev":       storesALocalCatalog,
+		"homeless":  warnsOfAMissingNamespace,
 	})
 }
 
@@ -94,6 +95,19 @@ func plansWithOnlyTheAPIServer(t *tenant) {
 	expect(t, found, "An operator for tests")
 	_, err = service.GetPackage(t.Context(), &catalogv1.GetPackageRequest{Package: "other"})
 	expect(t, err, "not found")
+}
+
+func warnsOfAMissingNamespace(t *tenant) {
+	t.publish(operator{Package: "wanderer", Version: "1.0.0"})
+	subscription := clustertest.Subscription("wanderer", t.catalog, "")
+	_, preview := t.plan(subscription)
+	expect(t, preview.Warnings, `^\[\]$`)
+
+	elsewhere := strings.Replace(subscription, "metadata: {", "metadata: {namespace: nowhere, ", 1)
+	_, preview = t.plan(elsewhere)
+	expect(t, preview.Warnings, "the namespace of nowhere/wanderer does not exist")
+	_, preview = t.plan("{apiVersion: v1, kind: Namespace, metadata: {name: nowhere}}\n---\n" + elsewhere)
+	expect(t, preview.Warnings, `^\[\]$`)
 }
 
 func relaysOpmsCatalog(t *tenant) {

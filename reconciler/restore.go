@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -81,11 +82,14 @@ func noteAccount(p *Plan, o *unstructured.Unstructured) {
 	p.Notes = append(p.Notes, fmt.Sprintf(format, namespace, account))
 }
 
+var backupStart = regexp.MustCompile(`^\s*\{\s*("warning":\s*"[^"]*",\s*)?"chandlerBackup":`)
+
 // IsBackup reports whether some data is, or is the start of, what [Cluster.Backup] writes.
-func IsBackup(data []byte) bool { return bytes.Contains(data, []byte(`"chandlerBackup"`)) }
+func IsBackup(data []byte) bool { return backupStart.Match(data) }
 
 func parseBackup(data []byte) (backup, error) {
-	if !IsBackup(data) {
+	// A tool may have put the keys in another order, so this asks less than IsBackup does.
+	if !bytes.Contains(data, []byte(`"chandlerBackup"`)) {
 		return backup{}, errors.New("it is no backup; make one with chandler state backup")
 	}
 	var b backup

@@ -54,6 +54,9 @@ func recordsTheDeletionPolicy(t *tenant, obstacle string) {
 	t.subscribe(name+"-later", "")
 	t.AwaitReady(name+"-later", "1.0.0")
 	expectUnchanged()
+	expect(t, t.orphans(), `^\[`+name+`\]$`)
+	t.Check(t.uninstall(name, reconciler.Removal{}))
+	expect(t, t.orphans(), `^\[\]$`)
 }
 
 // pruneAConfigMap upgrades a package to a version without its ConfigMap "dropped".

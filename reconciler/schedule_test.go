@@ -107,7 +107,7 @@ func approvesAheadOfTheWindow(s scheduled) {
 	expect(s, s.outdated(), `vetted 1.0.0 2.0.0 2.0.0 InstallPlan \S* waits for approval`)
 	statuses, err := s.commands().Status(s.Context(), s.Namespace, "vetted")
 	s.Check(err)
-	expect(s, statuses[0].AwaitsApproval, "^install-")
+	expect(s, statuses[0].PendingInstallPlan, "^install-")
 	_, preview := s.plan(clustertest.Subscription("vetted", s.catalog,
 		"installPlanApproval: Manual, config: {replicas: 2}, "+sundays))
 	expect(s, preview.Plans[0].Notes, "the new settings are applied to 1.0.0 in the meantime: \\d to update")

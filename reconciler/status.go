@@ -18,6 +18,7 @@ import (
 )
 
 // A Status follows a Subscription or a ClusterExtension from its catalog to its pods.
+// If that has gone and its uninstall is held up, Name is the package's, and Reason is "Uninstalling".
 type Status struct {
 	// Extension is set for a ClusterExtension. Namespace is then the one that it installs in.
 	Extension bool   `json:"extension,omitempty"`
@@ -30,9 +31,9 @@ type Status struct {
 	Package  string            `json:"package"`
 	Versions v1alpha1.Versions `json:"versions,omitzero"`
 	Revision int64             `json:"revision,omitempty"`
-	// AwaitsApproval names the InstallPlan that does, if any does.
-	AwaitsApproval  string    `json:"awaitsApproval,omitempty"`
-	NextUpgradeTime time.Time `json:"nextUpgradeTime,omitzero"`
+	// PendingInstallPlan names the one that waits for approval, if any does.
+	PendingInstallPlan string    `json:"pendingInstallPlan,omitempty"`
+	NextUpgradeTime    time.Time `json:"nextUpgradeTime,omitzero"`
 	// Conditions has the reason of each other condition that is true, by its type.
 	Conditions map[string]string `json:"conditions,omitempty"`
 	// Stages ends with the first that is blocked, if any is.
@@ -214,7 +215,7 @@ func fieldsOf(sub requester, isObserved bool) Status {
 		}
 	}
 	if ref := sub.Status.InstallPlanRef; ref != nil && status.Conditions[v1alpha1.InstallPlanPending] != "" {
-		status.AwaitsApproval = ref.Name
+		status.PendingInstallPlan = ref.Name
 	}
 	return status
 }

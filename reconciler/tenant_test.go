@@ -189,6 +189,18 @@ func (t *tenant) statuses() []reconciler.Status {
 	return statuses
 }
 
+// orphans returns the packages that were left running.
+func (t *tenant) orphans() []string {
+	orphans, err := t.commands().Orphans(t.Context(), t.Namespace)
+	t.Check(err)
+
+	var packages []string
+	for _, r := range orphans {
+		packages = append(packages, r.Package)
+	}
+	return packages
+}
+
 // history returns the version of each revision, oldest first.
 func (t *tenant) history(packageName string) []string {
 	history, err := t.commands().History(t.Context(), t.Namespace, packageName)

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -112,6 +113,10 @@ func stateRestoreCommand() *cobra.Command {
 		proposal, err := s.PlanRestore(s.Context(), data)
 		if err != nil {
 			return fmt.Errorf("cannot restore %s: %w", path, err)
+		}
+		if !slices.ContainsFunc(proposal.Plans, func(p reconciler.Plan) bool { return p.Changes() }) {
+			// All that is left is to wait, which needs no consent.
+			s.yes = true
 		}
 		return s.confirmAndRun(s.OutOrStdout(), proposal.Preview, proposal.Run)
 	})

@@ -39,6 +39,7 @@ func statusCommand() *cobra.Command {
 			s.printStatuses(statuses, name != "")
 		}
 		if format.name == "text" && name == "" {
+			s.printOrphans()
 			s.printOtherPendingPods(statuses)
 		}
 
@@ -60,6 +61,22 @@ func (s *session) printStatuses(statuses []reconciler.Status, allStages bool) {
 	}
 	if !s.IsTenant() {
 		fmt.Fprintln(w, "service CA:", s.serviceCAState())
+	}
+}
+
+// printOrphans names what runs with no Subscription. That is an extra, so a failure does not fail the command.
+func (s *session) printOrphans() {
+	if s.IsTenant() {
+		return
+	}
+	orphans, err := s.Orphans(s.Context(), s.namespace)
+	if err != nil {
+		s.PrintErrln(errorText(err))
+	}
+	for _, r := range orphans {
+		const format = "%s/%s: left running with no Subscription, at %s; " +
+			"subscribe again, or run chandler uninstall %[2]s -n %[1]s"
+		printLines(s.OutOrStdout(), "", fmt.Sprintf(format, r.Namespace, r.Package, r.Version))
 	}
 }
 
@@ -133,6 +150,11 @@ func historyCommand() *cobra.Command {
 			rows.add(fmt.Sprint(r.Number), r.Time.Local().Format(time.DateTime), r.Version, r.Summary, r.Reason)
 		}
 		rows.print(s.OutOrStdout(), "")
+		for _, r := range history {
+			if r.FailedHook != "" {
+				printLines(s.OutOrStdout(), "", fmt.Sprintf("revision %d: %s", r.Number, r.FailedHook))
+			}
+		}
 		return nil
 	})
 	return command

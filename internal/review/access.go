@@ -24,18 +24,20 @@ func (t target) String() string {
 }
 
 // NewAccess lists what the new rules allow and the old did not, grouped by verbs, as in "get, list on secrets".
-// It is for rendered roles, and leaves out the rule that each operator is given for its own condition, since that
-// changes its name with each version.
-func NewAccess(before, after []rbacv1.PolicyRule) []string {
-	return newAccess(before, slices.DeleteFunc(slices.Clone(after), isConditionRule))
+// The new rules are those of one of a bundle's rendered roles.
+func NewAccess(before, after []rbacv1.PolicyRule, bundleName string) []string {
+	return newAccess(before, withoutOwnCondition(after, bundleName))
 }
 
-// isConditionRule reports whether a rule allows no more than an operator needs to write one OperatorCondition.
-func isConditionRule(rule rbacv1.PolicyRule) bool {
-	return slices.Equal(rule.APIGroups, []string{olm.GroupName}) &&
-		slices.Equal(rule.Resources, []string{"operatorconditions"}) &&
-		len(rule.ResourceNames) == 1 &&
-		sets.New("get", "update", "patch").HasAll(rule.Verbs...)
+// withoutOwnCondition leaves out the rule that lets an operator write its own OperatorCondition.
+// Every operator is given that, under a name that changes with each version.
+func withoutOwnCondition(rules []rbacv1.PolicyRule, bundleName string) []rbacv1.PolicyRule {
+	return slices.DeleteFunc(slices.Clone(rules), func(rule rbacv1.PolicyRule) bool {
+		return slices.Equal(rule.APIGroups, []string{olm.GroupName}) &&
+			slices.Equal(rule.Resources, []string{"operatorconditions"}) &&
+			slices.Equal(rule.ResourceNames, []string{bundleName}) &&
+			sets.New("get", "update", "patch").HasAll(rule.Verbs...)
+	})
 }
 
 func newAccess(before, after []rbacv1.PolicyRule) []string {

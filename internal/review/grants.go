@@ -113,11 +113,7 @@ func (c Contents) grantOf(binding Binding) grant {
 	if binding.IsForeign {
 		return grant{borrowed: []string{"the role " + binding.Role}}
 	}
-	// Every operator is given this anyway, under a name that changes with each version.
-	isOwnCondition := func(rule rbacv1.PolicyRule) bool {
-		return isConditionRule(rule) && rule.ResourceNames[0] == c.bundle.Name
-	}
-	granted := grant{rules: slices.DeleteFunc(slices.Clone(binding.Rules), isOwnCondition)}
+	granted := grant{rules: withoutOwnCondition(binding.Rules, c.bundle.Name)}
 	for _, selector := range binding.Aggregates {
 		granted.borrowed = append(granted.borrowed, "the rules of every ClusterRole labelled "+selector)
 	}

@@ -56,6 +56,11 @@ func TestNewAccess(t *testing.T) {
 			after: `{apiGroups: [operators.coreos.com], resources: [operatorconditions],
   resourceNames: [ledger.v2], verbs: [update]}`,
 		},
+		"another operator's condition": {
+			after: `{apiGroups: [operators.coreos.com], resources: [operatorconditions],
+  resourceNames: [vault.v1], verbs: [update]}`,
+			want: "update on operatorconditions.operators.coreos.com (only vault.v1)",
+		},
 		"more than an operator needs of a condition": {
 			after: `{apiGroups: ["*"], resources: [operatorconditions], resourceNames: [ledger.v2], verbs: [update]}`,
 			want:  "update on operatorconditions.* (only ledger.v2)",
@@ -70,7 +75,7 @@ func TestNewAccess(t *testing.T) {
 		return rules
 	}
 	for name, test := range tests {
-		got := strings.Join(review.NewAccess(rules(test.before), rules(test.after)), "\n")
+		got := strings.Join(review.NewAccess(rules(test.before), rules(test.after), "ledger.v2"), "\n")
 		if got != test.want {
 			t.Errorf("%s: got %q, want %q", name, got, test.want)
 		}

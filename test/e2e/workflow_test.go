@@ -49,6 +49,7 @@ func survivesTheReportedFaults(c cluster) {
 	const widgetPods = "pods/?app=widget"
 	pod := c.Get(widgetPods, uids)
 	c.Delete("subscription/widget")
+	c.expectMatch(c.inNamespace("status"), "/widget: left running with no Subscription, at 1.0.0")
 	c.Subscribe("widget", catalog, "installPlanApproval: Manual")
 	c.AwaitReady("widget", "1.0.0")
 

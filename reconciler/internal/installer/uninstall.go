@@ -45,7 +45,7 @@ func (p *pass) followNamespace(ctx context.Context) error {
 	// An uninstall ends by sweeping up the revision's objects, which must not reach one that was just spared.
 	confined := *p.revision
 	confined.Objects = slices.DeleteFunc(slices.Clone(confined.Objects), func(ref kube.Ref) bool {
-		return !slices.ContainsFunc(removal.Steps, func(step plan.Step) bool { return step.IsSame(ref) })
+		return !slices.ContainsFunc(removal.Steps, func(step plan.Step) bool { return kube.IsSame(step.Ref, ref) })
 	})
 	confined.Chart.Hooks, err = p.hooksThatRan(ctx)
 	if err != nil {

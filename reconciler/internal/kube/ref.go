@@ -39,8 +39,9 @@ func (r Ref) Identity() Ref {
 	return r
 }
 
-// IsSame reports whether another reference is to the same object.
-func (r Ref) IsSame(other Ref) bool { return r.Name == other.Name && r.Identity() == other.Identity() }
+// IsSame reports whether two references are to the same object.
+// It is no method, since those of Ref are public through the steps of a plan.
+func IsSame(a, b Ref) bool { return a.Name == b.Name && a.Identity() == b.Identity() }
 
 // Key returns the object's namespace and name.
 func (r Ref) Key() client.ObjectKey { return client.ObjectKey{Namespace: r.Namespace, Name: r.Name} }

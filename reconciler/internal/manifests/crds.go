@@ -1,4 +1,4 @@
-// Package manifests describes Chandler's own installation.
+// Package manifests describes Chandler's own installation, and the schemas of its CRDs.
 package manifests
 
 import (

@@ -89,7 +89,7 @@ func inherit(ctx context.Context, c client.Reader, request *install.Request) (*i
 func (r *release) all() []*unstructured.Unstructured {
 	all := slices.Clone(r.objects)
 	for _, o := range r.later {
-		isIt := func(other *unstructured.Unstructured) bool { return kube.RefOf(other).IsSame(kube.RefOf(o)) }
+		isIt := func(other *unstructured.Unstructured) bool { return kube.IsSame(kube.RefOf(other), kube.RefOf(o)) }
 		if !slices.ContainsFunc(all, isIt) {
 			all = append(all, o)
 		}

@@ -124,6 +124,7 @@ func AsSubscription(extension *apiv1.ClusterExtension) *v1alpha1.Subscription {
 }
 
 // WithSpec undoes [AsSubscription] for a spec that may have been edited. A source becomes the only catalog selected.
+// It leaves Paused, OnFailure and DeletionPolicy as they are.
 func WithSpec(spec apiv1.ClusterExtensionSpec, sub v1alpha1.SubscriptionSpec) apiv1.ClusterExtensionSpec {
 	spec.Source.SourceType = apiv1.SourceTypeCatalog
 	filter := &spec.Source.Catalog

@@ -20,7 +20,7 @@ import (
 	"github.com/chandler-dev/chandler/reconciler/internal/revision"
 )
 
-// A Pod is one that has not started.
+// A Pod is one that has not started. It is public, as reconciler.PendingPod.
 type Pod struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`

@@ -29,7 +29,9 @@ func (c comparison) describe(step *Step, live, result *unstructured.Unstructured
 	exists := live != nil
 	switch {
 	case step.Kind == "Role" || step.Kind == "ClusterRole":
-		for _, access := range review.NewAccess(kube.As[rbacv1.Role](before).Rules, kube.As[rbacv1.Role](after).Rules) {
+		oldRules := kube.As[rbacv1.Role](before).Rules
+		newRules := kube.As[rbacv1.Role](after).Rules
+		for _, access := range review.NewAccess(oldRules, newRules, c.Next.Bundle.Name) {
 			step.Cautions = append(step.Cautions, "new access: "+access)
 		}
 	case step.Kind == "RoleBinding" || step.Kind == "ClusterRoleBinding":

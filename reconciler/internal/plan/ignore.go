@@ -55,7 +55,7 @@ func WithNewFields(all []install.Ignored, objects, before []*unstructured.Unstru
 // contentOf returns nil if the object is not among them.
 func contentOf(objects []*unstructured.Unstructured, ref kube.Ref) map[string]any {
 	for _, o := range objects {
-		if ref.IsSame(kube.RefOf(o)) {
+		if kube.IsSame(ref, kube.RefOf(o)) {
 			return o.Object
 		}
 	}

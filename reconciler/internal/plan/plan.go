@@ -40,7 +40,7 @@ type Step struct {
 
 // A Plan is the change to one package in one namespace.
 type Plan struct {
-	// Verb is "detach" or "restore" for a plan that does that. A restore is for no one package.
+	// Verb is "detach", "restore" or "retire OLM v1" for a plan that does that. The last two have no Package.
 	Verb         string `json:"verb,omitempty"`
 	Namespace    string `json:"namespace"`
 	Package      string `json:"package"`

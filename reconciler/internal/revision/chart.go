@@ -90,6 +90,16 @@ func (c Chart) HasFailedBefore(request *install.Request) bool {
 // HasFailed reports whether a hook of a phase has.
 func (c Chart) HasFailed(phase install.Phase) bool { return c.Progress[phase].Failure != "" }
 
+// Failure says which hook of the revision's event has failed, and how. It is empty if none has.
+func (c Chart) Failure() string {
+	for _, phase := range []install.Phase{c.Event.Before(), c.Event.After()} {
+		if c.HasFailed(phase) {
+			return fmt.Sprintf("the %s hook %s", phase, c.Progress[phase].Failure)
+		}
+	}
+	return ""
+}
+
 // Begin gives a new revision its event, which may be none, and forgets how far another's hooks have come.
 func (r *Revision) Begin(event install.Event) {
 	if r.Chart.ReleaseName == "" {

@@ -205,12 +205,16 @@ func (r *Revision) ID() install.RevisionID {
 
 // Claims reports whether an object is the owner's, to keep or to remove. A nil revision claims nothing.
 func (r *Revision) Claims(ref kube.Ref) bool {
-	return r.Keeps(ref) || r != nil && slices.ContainsFunc(r.Prune, ref.IsSame)
+	return r.Keeps(ref) || r != nil && lists(r.Prune, ref)
 }
 
 // Keeps reports whether an object is one that the revision applies. A nil revision keeps nothing.
 func (r *Revision) Keeps(ref kube.Ref) bool {
-	return r != nil && slices.ContainsFunc(r.Objects, ref.IsSame)
+	return r != nil && lists(r.Objects, ref)
+}
+
+func lists(refs []kube.Ref, wanted kube.Ref) bool {
+	return slices.ContainsFunc(refs, func(ref kube.Ref) bool { return kube.IsSame(ref, wanted) })
 }
 
 // KeepBundleOf records that a revision has the bundle of the one before it.
@@ -248,7 +252,7 @@ func (r *Revision) HasSetUpNodes() bool { return r.NodeSetup != nil || r.Follows
 
 // IsSetup reports whether an object is the revision's NodeSetup. A nil revision has none.
 func (r *Revision) IsSetup(ref kube.Ref) bool {
-	return r != nil && r.NodeSetup != nil && r.NodeSetup.IsSame(ref)
+	return r != nil && r.NodeSetup != nil && kube.IsSame(*r.NodeSetup, ref)
 }
 
 // IsAnchor reports whether an object is one that stands for a whole install, and owns the others

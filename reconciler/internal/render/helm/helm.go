@@ -97,7 +97,7 @@ func addObject(set *objectset.Set, written *unstructured.Unstructured) error {
 		return nil
 	}
 	earlier := slices.IndexFunc(set.Objects(), func(other *unstructured.Unstructured) bool {
-		return !isHook(other) && kube.RefOf(other).IsSame(kube.RefOf(o))
+		return !isHook(other) && kube.IsSame(kube.RefOf(other), kube.RefOf(o))
 	})
 	if earlier < 0 {
 		set.Append(o)
